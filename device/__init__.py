@@ -1,0 +1,1 @@
+"""C that runs around the model on the board."""

@@ -1,0 +1,68 @@
+"""The frame of the built-in backends: a table of workload families, each of which serves a few kinds of layer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from neonsmith.backends.workload import Workload
+from neonsmith.graph import Graph, Layer, Node, Tensor
+from neonsmith.target import Target
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """A subgraph on its way to workloads."""
+
+    graph: Graph
+    target: Target
+    fuse: bool
+    fast_math: bool
+    taken: set[Node] = field(default_factory=set)
+
+    def follower(self, tensor: Tensor) -> Node | None:
+        """Return the node that a tensor's workload may take in, since nothing else needs the tensor."""
+        user = self.graph.sole_user(tensor)
+        return user if self.fuse and user not in self.taken else None
+
+
+@dataclass(frozen=True)
+class Family:
+    """`lower` may take in later nodes too, if only the last of them has an output that others need."""
+
+    layers: tuple[type[Layer], ...]
+    lower: Callable[[Node, Lowering], Workload | Sequence[Workload]]
+    refusal: Callable[[Node, Target], str | None] = lambda node, target: None
+
+
+@dataclass(frozen=True)
+class FamilyBackend:
+    name: ClassVar[str]
+    families: ClassVar[Sequence[Family]]
+
+    fuse: bool = True
+    fast_math: bool = False
+
+    def supports(self, node: Node, target: Target) -> str | None:
+        reasons = [family.refusal(node, target) for family in self._candidates(node)]
+        if not reasons:
+            return f"it has no kernel for {type(node.layer).__name__}"
+        return reasons[0] if all(reasons) else None
+
+    def lower(self, subgraph: Graph, target: Target) -> Sequence[Workload]:
+        lowering = Lowering(subgraph, target, self.fuse, self.fast_math)
+        position = {node: index for index, node in enumerate(subgraph.nodes)}
+        placed: dict[int, Sequence[Workload]] = {}
+        for node in subgraph.nodes:
+            if node in lowering.taken:
+                continue
+            family = next(family for family in self._candidates(node) if not family.refusal(node, target))
+            lowered = family.lower(node, lowering)
+            workloads = [lowered] if isinstance(lowered, Workload) else lowered
+            members = {node, *(member for workload in workloads for member in workload.nodes)}
+            lowering.taken.update(members)
+            # Fused nodes run where the last of them stood, when all their inputs exist.
+            placed[max(position[member] for member in members)] = workloads
+        return [workload for index in sorted(placed) for workload in placed[index]]
+
+    def _candidates(self, node: Node) -> list[Family]:
+        return [family for family in self.families if isinstance(node.layer, family.layers)]

@@ -1,0 +1,31 @@
+"""The errors that users see. Each message names the cause and the way out."""
+
+
+class NeonsmithError(Exception):
+    """The base of every error that the command line prints without a traceback."""
+
+    exit_status = 2
+
+
+class UsageError(NeonsmithError):
+    """An option, an input or a file that the user wrote is wrong."""
+
+
+class ModelError(NeonsmithError):
+    """A network is malformed, or needs something that neonsmith lacks."""
+
+
+class ToolchainError(NeonsmithError):
+    """The C compiler is missing, or failed."""
+
+
+class BoardError(NeonsmithError):
+    """The board is unreachable, or failed."""
+
+    exit_status = 3
+
+
+def require(condition: object, problem: str) -> None:
+    """Raise a ModelError unless the condition holds."""
+    if not condition:
+        raise ModelError(problem)

@@ -1,0 +1,104 @@
+"""Graphs: nodes in an order in which they can run. Nothing here is ever changed in place."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from neonsmith.errors import ModelError, require
+from neonsmith.graph.layer import Layer
+from neonsmith.graph.tensor import Array, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One use of a layer, compared by identity."""
+
+    name: str
+    layer: Layer
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    sources: tuple[str, ...]  # the names of the user's layers that this one stands for
+    backend: str | None = None  # tried before the list of preference
+
+    @staticmethod
+    def create(name: str, layer: Layer, inputs: Sequence[Tensor], backend: str | None = None) -> "Node":
+        """Validate a layer against its inputs, and give it new output tensors."""
+        try:
+            infos = layer.output_infos(inputs)
+        except ModelError as error:
+            given = ", ".join(str(tensor.info) for tensor in inputs) or "no inputs"
+            raise ModelError(f"Layer {name!r} ({type(layer).__name__} of {given}): {error}.") from None
+        outputs = tuple(Tensor(f"{name}:{index}" if index else name, info) for index, info in enumerate(infos))
+        return Node(name, layer, tuple(inputs), outputs, (name,), backend)
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @property
+    def macs(self) -> int:
+        return self.layer.macs(self.inputs, self.outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A value that lasts between inferences: `before` holds what `after` held at the end of the last one."""
+
+    before: Tensor
+    after: Tensor
+    initial: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Inputs go by their tensors' names. An output has a name of its own, and may be any tensor, even a constant."""
+
+    inputs: tuple[Tensor, ...]
+    outputs: Mapping[str, Tensor]
+    nodes: tuple[Node, ...]
+    states: tuple[State, ...] = ()
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes)
+
+    @cached_property
+    def results(self) -> frozenset[Tensor]:
+        """The tensors that are needed after the last node has run."""
+        return frozenset([*self.outputs.values(), *(state.after for state in self.states)])
+
+    def producer(self, tensor: Tensor) -> Node | None:
+        return self._producers.get(tensor)
+
+    def users(self, tensor: Tensor) -> Sequence[Node]:
+        return self._users.get(tensor, ())
+
+    def sole_user(self, tensor: Tensor) -> Node | None:
+        """Return the node that reads a tensor, if nothing else needs it."""
+        users = self.users(tensor)
+        return users[0] if len(users) == 1 and tensor not in self.results else None
+
+    def verify(self) -> None:
+        """Check that each tensor is made once, before it is read, with the type that its layer gives it."""
+        known = {*self.inputs, *(state.before for state in self.states)}
+        for node in self.nodes:
+            for tensor in node.inputs:
+                require(tensor.is_constant or tensor in known, f"{node.name!r} reads {tensor.name!r} before it exists.")
+            infos = tuple(tensor.info for tensor in node.outputs)
+            require(node.layer.output_infos(node.inputs) == infos, f"The outputs of {node.name!r} have the wrong type.")
+            require(known.isdisjoint(node.outputs), f"An output of {node.name!r} is made twice.")
+            known.update(node.outputs)
+        for tensor in self.results:
+            require(tensor.is_constant or tensor in known, f"No layer makes {tensor.name!r}.")
+
+    @cached_property
+    def _producers(self) -> dict[Tensor, Node]:
+        return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    @cached_property
+    def _users(self) -> dict[Tensor, list[Node]]:
+        users = defaultdict(list)
+        for node in self.nodes:
+            for tensor in dict.fromkeys(node.inputs):
+                users[tensor].append(node)
+        return users

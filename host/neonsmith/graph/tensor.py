@@ -1,0 +1,152 @@
+"""Tensors, and what is known of them before the network runs."""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from neonsmith.errors import ModelError, require
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+DTYPES = ("float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool")
+_NUMPY_DTYPES = frozenset(np.dtype(name) for name in DTYPES)
+
+
+@dataclass(frozen=True, init=False)
+class Quantization:
+    """real = scale * (stored - zero point), for the whole tensor or for each index along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int | None
+
+    def __init__(self, scales: ArrayLike, zero_points: ArrayLike = 0, axis: int | None = None) -> None:
+        steps, offsets = np.asarray(scales, np.float32).ravel(), np.asarray(zero_points, np.int64).ravel()
+        require(steps.size and (np.isfinite(steps) & (steps > 0)).all(), "scales must be positive and finite")
+        require(offsets.size in (1, steps.size), f"there are {steps.size} scales but {offsets.size} zero points")
+        require(steps.size == 1 or axis is not None, "several scales need the axis that they run along")
+        object.__setattr__(self, "scales", tuple(steps.tolist()))
+        object.__setattr__(self, "zero_points", tuple(np.broadcast_to(offsets, steps.shape).tolist()))
+        object.__setattr__(self, "axis", axis if steps.size > 1 else None)
+
+    @property
+    def scale(self) -> float:
+        require(self.axis is None, "it needs one scale for the whole tensor, not one for each channel")
+        return self.scales[0]
+
+    @property
+    def zero_point(self) -> int:
+        require(self.axis is None, "it needs one zero point for the whole tensor, not one for each channel")
+        return self.zero_points[0]
+
+    def broadcast(self, rank: int) -> tuple[Array, Array]:
+        """Return the scales and zero points, shaped to broadcast against a tensor of this rank."""
+        shape = [-1 if axis == self.axis else 1 for axis in range(rank)]
+        return np.array(self.scales, np.float32).reshape(shape), np.array(self.zero_points, np.int64).reshape(shape)
+
+    def __str__(self) -> str:
+        if self.axis is None:
+            return f"scale {self.scale:.6g}, zero point {self.zero_point}"
+        return f"{len(self.scales)} scales on axis {self.axis}"
+
+
+@dataclass(frozen=True, init=False)
+class TensorInfo:
+    """A shape, a type and, for quantised integers, their meaning. Elements lie in row-major order."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    quantization: Quantization | None
+
+    def __init__(self, shape: Iterable[int], dtype: DTypeLike, quantization: Quantization | None = None) -> None:
+        object.__setattr__(self, "shape", tuple(map(operator.index, shape)))
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+        object.__setattr__(self, "quantization", quantization)
+        if self.dtype not in _NUMPY_DTYPES:
+            raise ModelError(f"the type {self.dtype} is not one of {', '.join(DTYPES)}")
+        if min(self.shape, default=0) < 0:
+            raise ModelError(f"the shape {list(self.shape)} has a negative size")
+        if quantization:
+            self._check(quantization)
+
+    def _check(self, quantization: Quantization) -> None:
+        require(self.dtype.kind in "iu", f"only integers can be quantised, not {self.dtype}")
+        limits, axis = np.iinfo(self.dtype), quantization.axis
+        in_range = limits.min <= min(quantization.zero_points) and max(quantization.zero_points) <= limits.max
+        require(in_range, f"a zero point lies outside the range of {self.dtype}")
+        fits = axis is None or (0 <= axis < len(self.shape) and self.shape[axis] == len(quantization.scales))
+        require(fits, f"{quantization} do not fit the shape {list(self.shape)}")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def with_shape(self, shape: Iterable[int]) -> "TensorInfo":
+        return TensorInfo(shape, self.dtype, self.quantization)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tensor:
+    """An edge of a graph, compared by identity. It is a constant if it has data."""
+
+    name: str
+    info: TensorInfo
+    data: Array | None = None
+
+    @staticmethod
+    def constant(data: ArrayLike, quantization: Quantization | None = None, name: str = "constant") -> "Tensor":
+        array = np.asarray(data)
+        return Tensor(name, TensorInfo(array.shape, array.dtype, quantization), array)
+
+    @property
+    def shape(self) -> Shape:
+        return self.info.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.info.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.info.dtype
+
+    @property
+    def quantization(self) -> Quantization | None:
+        return self.info.quantization
+
+    @property
+    def scale(self) -> float:
+        """The one scale of a quantised tensor, and 1 for any other."""
+        return self.quantization.scale if self.quantization else 1.0
+
+    @property
+    def zero_point(self) -> int:
+        """The stored value that means zero."""
+        return self.quantization.zero_point if self.quantization else 0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.data is not None
+
+    @property
+    def value(self) -> Array:
+        """The data of a tensor that has to be a constant."""
+        if self.data is None:
+            raise ModelError(f"{self.name!r} must be a constant")
+        return self.data
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name!r}, {self.info})"

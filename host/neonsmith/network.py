@@ -1,0 +1,84 @@
+"""The builder of networks, which importers use too."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from neonsmith.errors import require
+from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo
+
+
+class Network:
+    """A network under construction. Each layer is validated as it is added."""
+
+    def __init__(self, name: str = "model") -> None:
+        self.name = name
+        self._inputs: dict[str, Tensor] = {}
+        self._outputs: dict[str, Tensor] = {}
+        self._nodes: dict[str, Node] = {}
+        self._states: dict[Tensor, State] = {}
+        self._tensors: set[Tensor] = set()
+        self._name_uses: Counter[str] = Counter()
+
+    @property
+    def graph(self) -> Graph:
+        """What has been built so far."""
+        nodes, states = tuple(self._nodes.values()), tuple(self._states.values())
+        return Graph(tuple(self._inputs.values()), dict(self._outputs), nodes, states)
+
+    def input(
+        self, name: str, shape: Iterable[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
+    ) -> Tensor:
+        require(name not in self._inputs, f"There is already an input named {name!r}.")
+        self._inputs[name] = tensor = Tensor(name, TensorInfo(shape, dtype, quantization))
+        self._tensors.add(tensor)
+        return tensor
+
+    def constant(self, data: ArrayLike, quantization: Quantization | None = None, name: str = "constant") -> Tensor:
+        """Return a constant. Double-precision values, which numpy makes by default, become float32."""
+        array = np.asarray(data)
+        return Tensor.constant(array.astype(np.float32) if array.dtype == np.float64 else array, quantization, name)
+
+    def state(self, name: str, initial: ArrayLike, quantization: Quantization | None = None) -> Tensor:
+        """Return a tensor that starts at `initial`, and that `update` sets for the next inference."""
+        start = self.constant(initial, quantization)
+        tensor = Tensor(name, start.info)
+        self._states[tensor] = State(tensor, tensor, start.value)
+        self._tensors.add(tensor)
+        return tensor
+
+    def update(self, state: Tensor, value: Tensor) -> None:
+        require(state in self._states, f"{state.name!r} is not a state of this network.")
+        require(value.info == state.info, f"The state {state.name!r} is {state.info}, but its update is {value.info}.")
+        self._states[state] = State(state, self._own(value), self._states[state].initial)
+
+    def add(self, layer: Layer, *inputs: Tensor | Array, name: str | None = None, backend: str | None = None) -> Tensor:
+        """Add a layer and return its first output. Arrays become constants, and `backend` is tried first for it."""
+        return self.add_all(layer, *inputs, name=name, backend=backend)[0]
+
+    def add_all(
+        self, layer: Layer, *inputs: Tensor | Array, name: str | None = None, backend: str | None = None
+    ) -> tuple[Tensor, ...]:
+        """Add a layer and return all its outputs."""
+        tensors = [self._own(given) if isinstance(given, Tensor) else self.constant(given) for given in inputs]
+        node = Node.create(self._unused_name(name or type(layer).__name__), layer, tensors, backend)
+        self._nodes[node.name] = node
+        self._tensors.update(node.outputs)
+        return node.outputs
+
+    def output(self, name: str, tensor: Tensor) -> None:
+        require(name not in self._outputs, f"There is already an output named {name!r}.")
+        self._outputs[name] = self._own(tensor)
+
+    def _own(self, tensor: Tensor) -> Tensor:
+        require(tensor.is_constant or tensor in self._tensors, f"{tensor.name!r} belongs to another network.")
+        return tensor
+
+    def _unused_name(self, wanted: str) -> str:
+        name = wanted
+        while name in self._nodes:
+            self._name_uses[wanted] += 1
+            name = f"{wanted}_{self._name_uses[wanted]}"
+        return name
