@@ -1,0 +1,42 @@
+"""Fixtures that every area's tests share."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the tests out of the user's cache. The compiler's own stays shared, since filling it takes minutes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEONSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_models():
+    """The folder of public test models, which are too large to keep in the repository."""
+    folder = Path(os.environ.get("NEONSMITH_TEST_MODELS") or CHECKOUT.parent / "shared/models")
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"There are no test models in {folder}. Set NEONSMITH_TEST_MODELS to their folder.")
+    return folder
+
+
+@pytest.fixture
+def neonsmith(capsys):
+    """Run the command line in this process, check its exit status, and return what it printed: `.out` and `.err`."""
+    from neonsmith.cli import main
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.out + printed.err
+        return printed
+
+    return run
