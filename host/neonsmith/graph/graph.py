@@ -78,6 +78,16 @@ class Graph:
         users = self.users(tensor)
         return users[0] if len(users) == 1 and tensor not in self.results else None
 
+    def subgraph(self, nodes: Sequence[Node]) -> "Graph":
+        """Return some of the nodes as a graph: it takes what they read from outside, and gives what others need."""
+        inside = set(nodes)
+        read = dict.fromkeys(tensor for node in nodes for tensor in node.inputs if not tensor.is_constant)
+        outputs: dict[str, Tensor] = {}
+        for tensor in (tensor for node in nodes for tensor in node.outputs):
+            if tensor in self.results or not inside.issuperset(self.users(tensor)):
+                outputs[f"{tensor.name}#{len(outputs)}" if tensor.name in outputs else tensor.name] = tensor
+        return Graph(tuple(tensor for tensor in read if self.producer(tensor) not in inside), outputs, tuple(nodes))
+
     def verify(self) -> None:
         """Check that each tensor is made once, before it is read, with the type that its layer gives it."""
         known = {*self.inputs, *(state.before for state in self.states)}

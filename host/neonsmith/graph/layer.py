@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from neonsmith.errors import ModelError
 from neonsmith.graph.tensor import Array, Tensor, TensorInfo
@@ -23,6 +23,8 @@ class Layer:
     The methods take the input tensors as positional parameters, which each layer names for itself. A layer with one
     output returns it bare, and any other returns a tuple.
     """
+
+    opaque: ClassVar[bool] = False  # it does more than `evaluate` says, so it is never folded or merged with a twin
 
     def infer(self, *inputs: Any, **unused: Any) -> TensorInfo | tuple[TensorInfo, ...]:
         """Validate the attributes and inputs, raising ModelError, and describe the outputs."""

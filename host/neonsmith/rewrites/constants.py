@@ -1,0 +1,27 @@
+"""The rewrites that backends rely on: layers become primitive ones, and what is constant is computed now."""
+
+import numpy as np
+
+from neonsmith.graph import Layer, Tensor
+from neonsmith.rewrites.engine import Replacement, Site, rule
+
+# A result with more elements than this, and than its inputs, is cheaper to compute on the board than to store.
+MOST_GROWN_ELEMENTS = 1 << 20
+
+
+@rule(Layer)
+def lower(site: Site, layer: Layer) -> Replacement:
+    return layer.lower(site.add, *site.inputs)
+
+
+@rule(Layer)
+def fold_constants(site: Site, layer: Layer) -> Replacement:
+    if layer.opaque or not all(tensor.is_constant for tensor in site.inputs):
+        return None
+    outputs = site.node.outputs
+    given = sum(tensor.info.size for tensor in set(site.inputs))
+    if sum(tensor.info.size for tensor in outputs) > max(given, MOST_GROWN_ELEMENTS):
+        return None
+    with np.errstate(all="ignore"):
+        values = layer.fold(site.inputs)
+    return tuple(Tensor(old.name, old.info, new.value) for old, new in zip(outputs, values, strict=True))
