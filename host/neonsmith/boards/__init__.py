@@ -1,0 +1,5 @@
+"""The machines that programs run on."""
+
+from neonsmith.boards.board import Board
+
+__all__ = ["Board"]

@@ -1,0 +1,1 @@
+"""Plans a model's memory, and renders its C."""
