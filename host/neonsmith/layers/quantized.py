@@ -1,0 +1,115 @@
+"""Elementwise functions on quantised data, in the integer arithmetic of LiteRT's reference kernels.
+
+Where LiteRT derives a multiplier in float32 rather than float64, so does this: the last bits decide the ties.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from neonsmith.graph import Array, Quantization, TensorInfo
+from neonsmith.layers import primitives as p
+from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, Rounding, stored_bounds
+from neonsmith.layers.primitives import Formula, Lanes, cast, rescale, where
+
+
+@dataclass(frozen=True)
+class Operand:
+    """Values, with what their tensor says of them."""
+
+    values: Lanes
+    info: TensorInfo
+
+    @property
+    def scale(self) -> np.float32:
+        return scale_of(self.info)
+
+    @property
+    def steps(self) -> Lanes:
+        """The values less their zero point, in int32."""
+        return cast(self.values, np.int32) - _parameters(self.info)[1]
+
+    @property
+    def real(self) -> Lanes:
+        """What the values mean, in float32."""
+        if not self.info.quantization:
+            return cast(self.values, np.float32)
+        return cast(self.steps, np.float32) * _parameters(self.info)[0]
+
+
+def scale_of(info: TensorInfo) -> np.float32:
+    return np.float32((info.quantization or Quantization(1)).scale)
+
+
+def _parameters(info: TensorInfo) -> tuple[Array, Array]:
+    scales, zero_points = (info.quantization or Quantization(1)).broadcast(len(info.shape))
+    return (scales, zero_points.astype(np.int32)) if scales.size > 1 else (scales.flat[0], np.int32(zero_points.item()))
+
+
+def store(steps: Lanes, output: TensorInfo, bounds: Bounds = UNBOUNDED) -> Lanes:
+    """Turn int32 steps from zero into a quantised tensor's values."""
+    stored = p.saturate(p.saturating_add(steps, _parameters(output)[1]), output.dtype)
+    return stored if bounds == UNBOUNDED else p.clamp(stored, *stored_bounds(bounds, output))
+
+
+def quantize(real: Lanes, output: TensorInfo, rounding: Rounding, bounds: Bounds = UNBOUNDED) -> Lanes:
+    nearest = np.rint if rounding == "even" else p.round_away
+    return store(cast(nearest(real / _parameters(output)[0]), np.int32), output, bounds)
+
+
+def requantize(x: Operand, output: TensorInfo) -> Lanes:
+    return store(rescale(x.steps, float(x.scale) / float(scale_of(output))), output)
+
+
+def comparable(x: Operand) -> Lanes:
+    """Return values on a scale that all 8-bit tensors share."""
+    return rescale(x.steps * 256, float(x.scale))
+
+
+def _aligned(x: Operand, y: Operand, headroom: int) -> tuple[Lanes, Lanes, float]:
+    """Return both operands on one finer scale, and that scale."""
+    common = 2 * float(max(x.scale, y.scale))
+    first, second = (rescale(operand.steps * 2**headroom, float(operand.scale) / common) for operand in (x, y))
+    return first, second, common / 2**headroom
+
+
+def _sum(combine: Formula, x: Operand, y: Operand, scale: np.float32) -> Lanes:
+    first, second, common = _aligned(x, y, 20 if x.info.dtype.itemsize == 1 else 15)
+    return rescale(combine(first, second), common / float(scale))
+
+
+def _squared_difference(x: Operand, y: Operand, scale: np.float32) -> Lanes:
+    first, second, common = _aligned(x, y, 7 if x.info.dtype.itemsize == 1 else 0)
+    return rescale((first - second) * (first - second), common**2 / float(scale))
+
+
+def _multiply(x: Operand, y: Operand, scale: np.float32) -> Lanes:
+    return rescale(x.steps * y.steps, float(x.scale * y.scale / scale))
+
+
+def _rectified(x: Operand, scale: np.float32, *bounds: float) -> Lanes:
+    return rescale(x.steps, float(x.scale / scale))
+
+
+def _prelu(x: Operand, slope: Operand, scale: np.float32) -> Lanes:
+    return where(x.steps < 0, _multiply(x, slope, scale), _rectified(x, scale))
+
+
+def _leaky_relu(x: Operand, scale: np.float32, slope: float) -> Lanes:
+    return where(x.steps < 0, rescale(x.steps, float(x.scale * np.float32(slope) / scale)), _rectified(x, scale))
+
+
+# Each takes the operands, the output's scale and an activation's parameters, and gives steps of the output.
+INTEGER_FORMS: Mapping[str, Formula] = {
+    "abs": lambda x, scale: rescale(np.abs(x.steps), float(x.scale / scale)),
+    "add": partial(_sum, np.add),
+    "bounded_relu": _rectified,
+    "leaky_relu": _leaky_relu,
+    "multiply": _multiply,
+    "prelu": _prelu,
+    "relu": _rectified,
+    "squared_difference": _squared_difference,
+    "subtract": partial(_sum, np.subtract),
+}
