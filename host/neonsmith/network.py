@@ -1,7 +1,8 @@
 """The builder of networks, which importers use too."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,11 +11,30 @@ from neonsmith.errors import require
 from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo
 
 
+@dataclass(frozen=True)
+class Normalization:
+    """The model wants (value - mean) / std, before any quantisation. Each holds one number, or one a channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a model's file says about its inputs and outputs, by their names. Compiling uses none of it."""
+
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of an output's indices, or of its values
+    normalization: Mapping[str, Normalization] = field(default_factory=dict)  # of an input's pixels or samples
+    sample_rates: Mapping[str, int] = field(default_factory=dict)  # of an input that is a waveform, in hertz
+    aliases: Mapping[str, str] = field(default_factory=dict)  # the input that each name of a signature stands for
+
+
 class Network:
     """A network under construction. Each layer is validated as it is added."""
 
     def __init__(self, name: str = "model") -> None:
         self.name = name
+        self.metadata = Metadata()
         self._inputs: dict[str, Tensor] = {}
         self._outputs: dict[str, Tensor] = {}
         self._nodes: dict[str, Node] = {}
