@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from neonsmith.errors import require
 from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo
+from neonsmith.layers.boundary import Constant, Input, Output
+from neonsmith.layers.control import Merge, merge_inputs
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,18 @@ class Network:
     ) -> tuple[Tensor, ...]:
         """Add a layer and return all its outputs."""
         tensors = [self._own(given) if isinstance(given, Tensor) else self.constant(given) for given in inputs]
-        node = Node.create(self._unused_name(name or type(layer).__name__), layer, tensors, backend)
+        if isinstance(layer, Merge) and len(tensors) == 2:
+            tensors = merge_inputs(self._nodes.values(), *tensors)
+        name = name or type(layer).__name__
+        node = Node.create(self._unused_name(name), layer, tensors, backend)
+        match layer:
+            case Input():
+                return (self.input(name, layer.shape, layer.dtype, layer.quantization),)
+            case Output():
+                self.output(name, tensors[0])
+                return (tensors[0],)
+            case Constant():
+                return layer.fold(tensors)
         self._nodes[node.name] = node
         self._tensors.update(node.outputs)
         return node.outputs

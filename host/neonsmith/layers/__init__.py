@@ -1,5 +1,8 @@
 """The catalogue of layers, under Arm NN's names."""
 
+from neonsmith.layers.blocks import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatchNd, SpaceToDepth
+from neonsmith.layers.boundary import Constant, Debug, Fill, Input, Output, Rank, Shape
+from neonsmith.layers.control import Merge, Switch
 from neonsmith.layers.conversion import (
     Cast,
     ConvertFp16ToFp32,
@@ -8,7 +11,7 @@ from neonsmith.layers.conversion import (
     FakeQuantization,
     Quantize,
 )
-from neonsmith.layers.convolution import Convolution2d, DepthwiseConvolution2d
+from neonsmith.layers.convolution import Convolution2d, Convolution3d, DepthwiseConvolution2d
 from neonsmith.layers.elementwise import (
     Activation,
     Comparison,
@@ -29,35 +32,83 @@ from neonsmith.layers.elementwise_composites import (
     Multiplication,
     Subtraction,
 )
-from neonsmith.layers.matrix import FullyConnected
-from neonsmith.layers.reshaping import Reshape, Transpose
+from neonsmith.layers.growing import BroadcastTo, Pad, Tile
+from neonsmith.layers.indexing import (
+    DynamicSlice,
+    DynamicUpdateSlice,
+    Gather,
+    GatherElements,
+    GatherNd,
+    ScatterElements,
+    ScatterNd,
+)
+from neonsmith.layers.joining import Concat, Stack
+from neonsmith.layers.matrix import BatchMatMul, FullyConnected
+from neonsmith.layers.reshaping import Permute, Reinterpret, Reshape, Transpose
+from neonsmith.layers.slicing import ReverseV2, Slice, Splitter, StridedSlice
+from neonsmith.layers.transposed import TransposeConvolution2d
 
 __all__ = [
     "Activation",
     "Addition",
+    "BatchMatMul",
     "BatchNormalization",
+    "BatchToSpaceNd",
+    "BroadcastTo",
     "Cast",
+    "ChannelShuffle",
     "Comparison",
+    "Concat",
+    "Constant",
     "ConvertFp16ToFp32",
     "ConvertFp32ToFp16",
     "Convolution2d",
+    "Convolution3d",
+    "Debug",
+    "DepthToSpace",
     "DepthwiseConvolution2d",
     "Dequantize",
     "Division",
+    "DynamicSlice",
+    "DynamicUpdateSlice",
     "ElementwiseBinary",
     "ElementwiseUnary",
     "FakeQuantization",
+    "Fill",
     "Floor",
     "FullyConnected",
     "Fused",
+    "Gather",
+    "GatherElements",
+    "GatherNd",
+    "Input",
     "LogicalBinary",
     "Maximum",
+    "Merge",
     "Minimum",
     "Multiplication",
+    "Output",
+    "Pad",
+    "Permute",
     "Prelu",
     "Quantize",
+    "Rank",
+    "Reinterpret",
     "Reshape",
+    "ReverseV2",
+    "ScatterElements",
+    "ScatterNd",
     "Select",
+    "Shape",
+    "Slice",
+    "SpaceToBatchNd",
+    "SpaceToDepth",
+    "Splitter",
+    "Stack",
+    "StridedSlice",
     "Subtraction",
+    "Switch",
+    "Tile",
     "Transpose",
+    "TransposeConvolution2d",
 ]

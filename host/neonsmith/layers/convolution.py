@@ -1,13 +1,18 @@
 """Convolutions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from neonsmith.errors import require
-from neonsmith.graph import Array, Tensor, TensorInfo
-from neonsmith.layers.layout import Spatial
+from neonsmith.graph import Add, Array, Shape, Tensor, TensorInfo
+from neonsmith.layers.growing import Pad
+from neonsmith.layers.joining import Concat
+from neonsmith.layers.layout import Layout, Spatial
+from neonsmith.layers.reshaping import Reshape, rearrange
+from neonsmith.layers.slicing import StridedSlice
 from neonsmith.layers.weighted import Weighted, centred
 from neonsmith.layers.window import Padding, Window, taps, windows
 
@@ -24,23 +29,30 @@ class Sliding(Spatial, Weighted):
         """Return the windows over channels-last data."""
         return windows(x.shape[1:-1], weights.shape[1:-1], self.stride, self.dilation, self.padding)
 
+    def sizes(self, x: Tensor, weights: Tensor) -> Shape:
+        """Return the sizes of the output's spatial axes."""
+        return tuple(window.count for window in self.geometry(x, weights))
+
 
 @dataclass(frozen=True)
-class Convolution2d(Sliding):
-    """Weights are [outputs, height, width, inputs / groups], or [outputs, inputs / groups, height, width] for NCHW."""
+class Grouped(Sliding):
+    """Each output sums over the input channels of its group.
+
+    Weights are [outputs, *kernel, inputs / groups], or [outputs, inputs / groups, *kernel] if channels come first.
+    """
 
     groups: int = 1
+    rank: ClassVar[int] = 4
 
     def follows_layout(self, index: int) -> bool:
         return index < 2
 
     def infer_last(self, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> TensorInfo:
-        require(x.rank == weights.rank == 4, "the data and the weights must have 4 axes")
+        require(x.rank == weights.rank == self.rank, f"the data and the weights must have {self.rank} axes")
         outputs, inputs = weights.shape[0], weights.shape[-1]
         require(self.groups >= 1 and outputs % self.groups == 0, f"{outputs} outputs do not make {self.groups} groups")
         require(inputs * self.groups == x.shape[-1], f"the weights are for {inputs * self.groups} input channels")
-        shape = (x.shape[0], *(window.count for window in self.geometry(x, weights)), outputs)
-        return self.result(shape, x, weights, bias, channel_axis=0)
+        return self.result((x.shape[0], *self.sizes(x, weights), outputs), x, weights, bias, channel_axis=0)
 
     def evaluate_last(self, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:
         output, kernel = self.infer_last(x, weights, bias), centred(weights)
@@ -56,6 +68,41 @@ class Convolution2d(Sliding):
 
 
 @dataclass(frozen=True)
+class Convolution2d(Grouped):
+    """Weights are [outputs, height, width, inputs / groups], or [outputs, inputs / groups, height, width] for NCHW."""
+
+
+@dataclass(frozen=True)
+class Convolution3d(Grouped):
+    """Weights are [outputs, depth, height, width, inputs / groups], with the inputs second for NCDHW."""
+
+    stride: tuple[int, ...] = (1, 1, 1)
+    dilation: tuple[int, ...] = (1, 1, 1)
+    layout: Layout = field(default="NDHWC", kw_only=True)
+    rank = 5
+
+    def lower(self, add: Add, *inputs: Tensor) -> Tensor | None:
+        """The planes that one output plane reads become the channels of one image, for a Convolution2d."""
+        if not self.layout.endswith("C"):
+            return super().lower(add, *inputs)
+        x, weights, *bias = inputs
+        depth, *plane = self.geometry(x, weights)
+        outputs, _, *kernel, channels = weights.shape
+        if depth.before or depth.after:
+            x = add(Pad(((0, 0), (depth.before, depth.after), (0, 0), (0, 0), (0, 0))), x)
+        grouped = add(Reshape((*x.shape[:-1], self.groups, channels)), x)
+        starts, reach = range(0, depth.span, depth.dilation), (depth.count - 1) * depth.stride + 1
+        planes = [add(StridedSlice.along(1, start, start + reach, depth.stride), grouped) for start in starts]
+        shape = (x.shape[0] * depth.count, *x.shape[2:4], depth.kernel * x.shape[4])
+        images = add(Reshape(shape), add(Concat(-1), *planes))
+        filters = rearrange(add, weights, weights.shape, (0, 2, 3, 1, 4), (outputs, *kernel, depth.kernel * channels))
+        padding = tuple((window.before, window.after) for window in plane)
+        layer = Convolution2d(self.stride[1:], padding, self.dilation[1:], self.groups, **self.arithmetic)
+        result = add(layer, images, filters, *bias)
+        return add(Reshape((x.shape[0], depth.count, *result.shape[1:])), result)
+
+
+@dataclass(frozen=True)
 class DepthwiseConvolution2d(Sliding):
     """Weights are [1, height, width, inputs * multiplier] in either layout. Output c reads input c // multiplier."""
 
@@ -63,7 +110,7 @@ class DepthwiseConvolution2d(Sliding):
         require(x.rank == weights.rank == 4, "the data and the weights must have 4 axes")
         fits = weights.shape[0] == 1 and x.shape[3] > 0 and weights.shape[3] % x.shape[3] == 0
         require(fits, f"the weights must be [1, height, width, a multiple of {x.shape[3]}]")
-        shape = (x.shape[0], *(window.count for window in self.geometry(x, weights)), weights.shape[3])
+        shape = (x.shape[0], *self.sizes(x, weights), weights.shape[3])
         return self.result(shape, x, weights, bias, channel_axis=3)
 
     def evaluate_last(self, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Array:

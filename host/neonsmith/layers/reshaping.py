@@ -1,10 +1,11 @@
 """Layers that keep every element, and change the shape or the order of the axes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from neonsmith.errors import require
-from neonsmith.graph import Array, Layer, Quantization, Shape, Tensor, TensorInfo
+from neonsmith.graph import Add, Array, Composite, Layer, Quantization, Shape, Tensor, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,39 @@ class Transpose(Layer):
 
     def evaluate(self, x: Tensor) -> Array:
         return x.value.transpose(self.axes)
+
+
+@dataclass(frozen=True)
+class Permute(Composite):
+    """Axis i of the input becomes axis `axes[i]` of the output: the inverse of Transpose."""
+
+    axes: tuple[int, ...]
+
+    def expand(self, add: Add, x: Tensor) -> Tensor:
+        require(sorted(self.axes) == list(range(x.rank)), f"{list(self.axes)} must name each of {x.rank} axes once")
+        return add(Transpose(tuple(self.axes.index(axis) for axis in range(x.rank))), x)
+
+
+@dataclass(frozen=True)
+class Reinterpret(Layer):
+    """The same bytes with another quantisation, or with none."""
+
+    quantization: Quantization | None = None
+
+    def infer(self, x: Tensor) -> TensorInfo:
+        return TensorInfo(x.shape, x.dtype, self.quantization)
+
+    def evaluate(self, x: Tensor) -> Array:
+        return x.value
+
+
+def rearrange(add: Add, x: Tensor, split: Shape, axes: tuple[int, ...], shape: Shape) -> Tensor:
+    """Split the axes of a tensor, transpose the parts, and join them into a new shape."""
+    return add(Reshape(shape), add(Transpose(axes), add(Reshape(split), x)))
+
+
+def moved(x: Tensor, shape: Iterable[int]) -> TensorInfo:
+    """Describe elements of a tensor in new places, where a scale for each channel could not follow them."""
+    per_tensor = x.quantization is None or x.quantization.axis is None
+    require(per_tensor, "it needs one scale for the whole tensor, not one for each channel")
+    return x.info.with_shape(shape)

@@ -1,6 +1,7 @@
 """What the layers that sum products of data and weights have in common: their types, bias and requantisation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +17,12 @@ class Weighted(Arithmetic):
     """
 
     raw_sums: bool = False  # give the int32 sums of 8-bit products, with zero points taken off and no rescaling
+    weight_types: ClassVar[tuple[str, ...]] = ("int8", "uint8")  # for quantised data
+
+    @property
+    def arithmetic(self) -> dict[str, Any]:
+        """The keywords that make another weighted layer finish its sums as this one does."""
+        return {field.name: getattr(self, field.name) for field in fields(Weighted)}
 
     def result(self, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor | None, channel_axis: int) -> TensorInfo:
         """Validate the types, and describe an output of this shape."""
@@ -27,7 +34,9 @@ class Weighted(Arithmetic):
             require(not (self.quantization or self.raw_sums), "float data gives a float output")
             return TensorInfo(shape, x.dtype)
         require(x.dtype.name in ("int8", "uint8", "int16"), "the data must be float, int8, uint8 or int16")
-        require(weights.dtype.name in ("int8", "uint8"), "quantised data needs int8 or uint8 weights")
+        require(
+            weights.dtype.name in self.weight_types, f"quantised data needs {' or '.join(self.weight_types)} weights"
+        )
         require(bias is None or bias.dtype.name in ("int32", "int64"), "quantised data needs an int32 or int64 bias")
         require(self.rounding in ("twice", "once", "even"), f"rounding {self.rounding!r} is not twice, once or even")
         for quantization in filter(None, (x.quantization, self.quantization)):

@@ -44,6 +44,15 @@ def windows(
     sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Padding
 ) -> tuple[Window, ...]:
     """Validate a layer's geometry, and return it with explicit padding."""
+    padded = explicit_padding(sizes, kernel, stride, dilation, padding)
+    require(all(window.count >= 1 for window in padded), f"the kernel {list(kernel)} is larger than the padded input")
+    return padded
+
+
+def explicit_padding(
+    sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Padding
+) -> tuple[Window, ...]:
+    """As `windows`, whether or not the kernel fits."""
     rank = len(sizes)
     for name, values in (("kernel", kernel), ("stride", stride), ("dilation", dilation)):
         fits = isinstance(values, Sequence) and len(values) == rank and min(values) >= 1
@@ -54,9 +63,7 @@ def windows(
         padding = tuple(_named_padding(window, padding) for window in plain)
     fits = len(padding) == rank and all(isinstance(p, Sequence) and len(p) == 2 and min(p) >= 0 for p in padding)
     require(fits, f"the padding must be {rank} pairs (before, after) that are not negative, not {padding}")
-    padded = tuple(Window(w.size, w.kernel, w.stride, w.dilation, *pad) for w, pad in zip(plain, padding, strict=True))
-    require(all(window.count >= 1 for window in padded), f"the kernel {list(kernel)} is larger than the padded input")
-    return padded
+    return tuple(Window(w.size, w.kernel, w.stride, w.dilation, *pad) for w, pad in zip(plain, padding, strict=True))
 
 
 def _named_padding(window: Window, name: str) -> tuple[int, int]:

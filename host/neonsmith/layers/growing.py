@@ -1,0 +1,84 @@
+"""Layers that make a tensor larger, by repeating its elements or by padding it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal, get_args
+
+import numpy as np
+
+from neonsmith.errors import require
+from neonsmith.graph import Add, Array, Composite, Layer, Shape, Tensor, TensorInfo
+from neonsmith.layers.arithmetic import stored_bounds
+from neonsmith.layers.reshaping import Reshape, moved
+
+PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
+
+
+@dataclass(frozen=True)
+class BroadcastTo(Layer):
+    """Repeats the input along new leading axes and along its axes of size 1, as numpy does."""
+
+    shape: Shape
+
+    def infer(self, x: Tensor) -> TensorInfo:
+        pairs = zip(reversed(x.shape), reversed(self.shape), strict=False)
+        fits = x.rank <= len(self.shape) and all(size in (1, wanted) for size, wanted in pairs)
+        require(fits, f"the input does not broadcast to {list(self.shape)}")
+        return moved(x, self.shape)
+
+    def evaluate(self, x: Tensor) -> Array:
+        return np.broadcast_to(x.value, self.shape)
+
+
+@dataclass(frozen=True)
+class Tile(Composite):
+    """Repeats the whole input along each axis."""
+
+    multiples: tuple[int, ...]
+
+    def expand(self, add: Add, x: Tensor) -> Tensor:
+        fits = len(self.multiples) == x.rank and min(self.multiples, default=0) >= 0
+        require(fits, f"the multiples must be {x.rank} numbers that are not negative, not {list(self.multiples)}")
+        pairs = list(zip(self.multiples, x.shape, strict=True))
+        spread = add(Reshape(tuple(chain.from_iterable((1, size) for size in x.shape))), x)
+        return add(Reshape(tuple(map(math.prod, pairs))), add(BroadcastTo(tuple(chain.from_iterable(pairs))), spread))
+
+
+@dataclass(frozen=True)
+class Pad(Layer):
+    """Adds a (before, after) number of elements to each axis. The modes are numpy's, and `value` is a real value."""
+
+    padding: tuple[tuple[int, int], ...]
+    mode: PadMode = "constant"
+    value: float = 0.0
+
+    def infer(self, x: Tensor) -> TensorInfo:
+        require(self.mode in get_args(PadMode), f"the mode {self.mode!r} is not one of {', '.join(get_args(PadMode))}")
+        pairs = all(isinstance(pair, Sequence) and len(pair) == 2 and min(pair) >= 0 for pair in self.padding)
+        wanted = f"{x.rank} pairs (before, after) that are not negative"
+        require(pairs and len(self.padding) == x.rank, f"the padding must be {wanted}, not {self.padding}")
+        result = moved(x, (size + sum(pair) for size, pair in zip(x.shape, self.padding, strict=True)))
+        require(self.mode == "constant" or x.info.size or not result.size, "an empty input has nothing to repeat")
+        stored(self.value, x.info)
+        return result
+
+    def evaluate(self, x: Tensor) -> Array:
+        if not any(map(any, self.padding)):
+            return x.value
+        if self.mode == "constant":
+            return np.pad(x.value, self.padding, constant_values=stored(self.value, x.info))
+        return np.pad(x.value, self.padding, self.mode)
+
+
+def stored(value: float, info: TensorInfo) -> Array:
+    """Return the scalar that is nearest to a real value among those that a tensor can hold."""
+    if info.dtype.kind in "fb":
+        with np.errstate(over="ignore"):
+            return np.asarray(value).astype(info.dtype)
+    require(not math.isnan(value), f"{info.dtype} cannot hold NaN")
+    if info.quantization:
+        return np.asarray(stored_bounds((value, value), info)[0], info.dtype)
+    limits = np.iinfo(info.dtype)
+    return np.asarray(round(max(limits.min, min(limits.max, value))), info.dtype)
