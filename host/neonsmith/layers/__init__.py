@@ -44,13 +44,19 @@ from neonsmith.layers.indexing import (
 )
 from neonsmith.layers.joining import Concat, Stack
 from neonsmith.layers.matrix import BatchMatMul, FullyConnected
+from neonsmith.layers.normalization import InstanceNormalization, L2Normalization, LayerNormalization, Normalization
+from neonsmith.layers.pooling import Pooling2d, Pooling3d
+from neonsmith.layers.reduction import ArgMinMax, CumulativeSum, Mean, Reduce, TopK
 from neonsmith.layers.reshaping import Permute, Reinterpret, Reshape, Transpose
+from neonsmith.layers.resize import Resize
 from neonsmith.layers.slicing import ReverseV2, Slice, Splitter, StridedSlice
+from neonsmith.layers.softmax import LogSoftmax, Softmax
 from neonsmith.layers.transposed import TransposeConvolution2d
 
 __all__ = [
     "Activation",
     "Addition",
+    "ArgMinMax",
     "BatchMatMul",
     "BatchNormalization",
     "BatchToSpaceNd",
@@ -64,6 +70,7 @@ __all__ = [
     "ConvertFp32ToFp16",
     "Convolution2d",
     "Convolution3d",
+    "CumulativeSum",
     "Debug",
     "DepthToSpace",
     "DepthwiseConvolution2d",
@@ -82,25 +89,36 @@ __all__ = [
     "GatherElements",
     "GatherNd",
     "Input",
+    "InstanceNormalization",
+    "L2Normalization",
+    "LayerNormalization",
+    "LogSoftmax",
     "LogicalBinary",
     "Maximum",
+    "Mean",
     "Merge",
     "Minimum",
     "Multiplication",
+    "Normalization",
     "Output",
     "Pad",
     "Permute",
+    "Pooling2d",
+    "Pooling3d",
     "Prelu",
     "Quantize",
     "Rank",
+    "Reduce",
     "Reinterpret",
     "Reshape",
+    "Resize",
     "ReverseV2",
     "ScatterElements",
     "ScatterNd",
     "Select",
     "Shape",
     "Slice",
+    "Softmax",
     "SpaceToBatchNd",
     "SpaceToDepth",
     "Splitter",
@@ -109,6 +127,7 @@ __all__ = [
     "Subtraction",
     "Switch",
     "Tile",
+    "TopK",
     "Transpose",
     "TransposeConvolution2d",
 ]

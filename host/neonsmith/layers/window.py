@@ -1,7 +1,7 @@
 """The geometry of sliding windows, worked out here for every layer, importer and kernel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
@@ -41,16 +41,27 @@ class Window:
 
 
 def windows(
-    sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Padding
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+    padding: Padding,
+    ceiling: bool = False,
 ) -> tuple[Window, ...]:
-    """Validate a layer's geometry, and return it with explicit padding."""
+    """Validate a layer's geometry, and return it with explicit padding. `ceiling` rounds the outputs' count up."""
     padded = explicit_padding(sizes, kernel, stride, dilation, padding)
+    padded = tuple(map(_rounded_up, padded)) if ceiling else padded
     require(all(window.count >= 1 for window in padded), f"the kernel {list(kernel)} is larger than the padded input")
     return padded
 
 
 def explicit_padding(
-    sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Padding
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+    padding: Padding,
+    ceiling: bool = False,
 ) -> tuple[Window, ...]:
     """As `windows`, whether or not the kernel fits."""
     rank = len(sizes)
@@ -64,6 +75,12 @@ def explicit_padding(
     fits = len(padding) == rank and all(isinstance(p, Sequence) and len(p) == 2 and min(p) >= 0 for p in padding)
     require(fits, f"the padding must be {rank} pairs (before, after) that are not negative, not {padding}")
     return tuple(Window(w.size, w.kernel, w.stride, w.dilation, *pad) for w, pad in zip(plain, padding, strict=True))
+
+
+def _rounded_up(window: Window) -> Window:
+    """Pad for one more window if elements are left over, unless it would start after the data."""
+    longer = replace(window, after=window.after + window.stride - 1)
+    return longer if window.position(longer.count - 1, 0) < window.size else window
 
 
 def _named_padding(window: Window, name: str) -> tuple[int, int]:
