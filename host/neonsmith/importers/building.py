@@ -1,0 +1,94 @@
+"""What importers share while they turn a file's operators into layers."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from neonsmith.errors import ModelError
+from neonsmith.graph import Array, Layer, Node, Quantization, Shape, Tensor
+from neonsmith.importers import limits
+from neonsmith.network import Network
+
+FOLDED_ELEMENTS = 1024
+
+
+class Builder:
+    """Adds layers to a network, within the limits.
+
+    Layers on small constants are worked out at once, because later operators need shapes and axes as numbers. Weights
+    and whatever is quantised are left to the rewrites.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.network = Network(name)
+        self._layers = 0
+
+    def input(self, name: str, shape: Shape, dtype: DTypeLike, quantization: Quantization | None = None) -> Tensor:
+        limits.check_tensor(name, shape, np.dtype(dtype).itemsize)
+        return self.network.input(name, shape, dtype, quantization)
+
+    def add_all(self, name: str, layer: Layer, *inputs: Tensor | Array) -> tuple[Tensor, ...]:
+        self.count_layer()
+        tensors = [given if isinstance(given, Tensor) else self.network.constant(given) for given in inputs]
+        if all(tensor.is_constant and _is_small(tensor) for tensor in tensors):
+            outputs = _checked(Node.create(name, layer, tensors).outputs)
+            if all(map(_is_small, outputs)):
+                with np.errstate(all="ignore"):
+                    return tuple(Tensor(name, folded.info, folded.data) for folded in layer.fold(tensors))
+        return _checked(self.network.add_all(layer, *tensors, name=name))
+
+    def count_layer(self) -> None:
+        """Count a step of importing that adds no layer as one, so that every loop ends."""
+        self._layers += 1
+        limits.check_layers(self._layers)
+
+
+def _is_small(tensor: Tensor) -> bool:
+    return tensor.info.size <= FOLDED_ELEMENTS and not tensor.quantization
+
+
+def _checked(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    for tensor in tensors:
+        limits.check_tensor(tensor.name, tensor.shape, tensor.dtype.itemsize)
+    return tensors
+
+
+def refuse_missing(used: Iterable[str], supported: Container[str]) -> None:
+    """Raise one error that lists every operator of a model that has no converter."""
+    missing = Counter(name for name in used if name not in supported)
+    if missing:
+        shown = {name: name if name.isprintable() else repr(name) for name in sorted(missing)}
+        listed = ", ".join(
+            text if missing[name] == 1 else f"{text} ({missing[name]} times)" for name, text in shown.items()
+        )
+        raise ModelError(
+            f"it uses operators that neonsmith lacks: {listed}. docs/operators.md lists those that it has; "
+            "export the model again without the others"
+        )
+
+
+@contextmanager
+def converting(kind: str, name: str) -> Iterator[None]:
+    """Say which operator an error is about. Operands that no specification allows can fail in any of these ways."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"in the {kind} operator {name!r}: {error}") from None
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise ModelError(f"the {kind} operator {name!r} has malformed operands or options ({error})") from error
+
+
+def unique_names(names: Iterable[str], fallback: str) -> list[str]:
+    """Return the names, with a number on each repeat, and `fallback` for an empty one."""
+    taken: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for given in names:
+        name = wanted = given or fallback
+        while name in taken:
+            repeats[wanted] += 1
+            name = f"{wanted}_{repeats[wanted]}"
+        taken[name] = None
+    return list(taken)

@@ -1,0 +1,58 @@
+"""What an importer is given: a file, and the user's choices about it."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neonsmith.errors import UsageError
+from neonsmith.graph import Shape
+
+Shapes = Mapping[str, Sequence[int]]
+
+# A size that is open is a name, which stands for the same size wherever it is used, or None.
+Declared = Sequence[int | str | None]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    content: bytes
+    shapes: Shapes
+    signature: str | None = None
+
+
+def input_shapes(declared: Mapping[str, Declared], given: Shapes) -> dict[str, Shape]:
+    """Fix the shape of each input. What the user gives comes first, and an open batch is 1 otherwise."""
+    named: dict[str, int] = {}
+    for name, shape in given.items():
+        if name not in declared:
+            known = ", ".join(map(repr, declared)) or "none"
+            raise UsageError(f"--shape names {name!r}, which is not an input of the model. Its inputs are {known}.")
+        if len(shape) != len(declared[name]) or min(shape, default=1) < 1:
+            raise UsageError(
+                f"--shape gives {name!r} the shape {list(shape)}, but it needs {len(declared[name])} positive sizes, "
+                f"as in {_flag(name, declared[name])}."
+            )
+        named |= {label: size for label, size in zip(declared[name], shape, strict=True) if isinstance(label, str)}
+
+    shapes = {name: list(given.get(name, shape)) for name, shape in declared.items()}
+    for sizes in shapes.values():
+        sizes[:] = [named.get(size, size) if isinstance(size, str) else size for size in sizes]
+        if sizes and _is_open(sizes[0]):
+            sizes[0] = 1
+    if flags := [_flag(name, sizes) for name, sizes in shapes.items() if any(map(_is_open, sizes))]:
+        raise UsageError(
+            "The model leaves sizes of its inputs open, and neonsmith compiles for fixed ones. "
+            f"Give them with {' '.join(flags)}, with a number in place of each N."
+        )
+    return {name: tuple(int(size or 0) for size in sizes) for name, sizes in shapes.items()}
+
+
+def _is_open(size: int | str | None) -> bool:
+    return size is None or isinstance(size, str)
+
+
+def _flag(name: str, shape: Declared) -> str:
+    sizes = "x".join("N" if _is_open(size) else str(size) for size in shape)
+    return f"--shape {shlex.quote(f'{name}={sizes}')}"

@@ -1,0 +1,89 @@
+"""Converts control flow, which is inlined, and resource variables, which become states."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import ModelError, require
+from neonsmith.graph import Tensor, evaluate
+from neonsmith.importers import limits
+from neonsmith.importers.building import Builder
+from neonsmith.importers.tflite.file import text
+from neonsmith.importers.tflite.operation import Handle, Operation, Value, converts
+from neonsmith.importers.tflite.walk import Walk
+
+
+@converts("IF", note="on a run-time condition both branches run, and must give equal shapes", takes=Handle)
+def branch(op: Operation, condition: Tensor, *inputs: Value) -> Sequence[Value]:
+    then, otherwise = op.option("then_subgraph_index"), op.option("else_subgraph_index")
+    flag = op.reshape(_plain(condition), ())
+    if flag.is_constant:
+        return op.walk.call(then if flag.value else otherwise, inputs)
+    assignments = op.walk.assignments
+    sides = list(zip(op.walk.call(then, inputs), op.walk.call(otherwise, inputs), strict=True))
+    require(op.walk.assignments == assignments, "its condition comes at run time, and a branch changes a variable")
+    require(all(_plain(a).info == _plain(b).info for a, b in sides), "its branches give different shapes or types")
+    return [op.add(layers.Select(), flag, _plain(a), _plain(b)) for a, b in sides]
+
+
+@converts("WHILE", note="unrolled, so the number of iterations must not depend on the inputs", takes=Handle)
+def loop(op: Operation, *inputs: Value) -> Sequence[Value]:
+    test, body = op.option("cond_subgraph_index"), op.option("body_subgraph_index")
+    values: Sequence[Value] = inputs
+    for _ in range(limits.ITERATIONS + 1):
+        (condition,) = map(_plain, op.walk.call(test, values))
+        require(condition.is_constant, "the number of its iterations depends on the model's inputs")
+        if not condition.value.item():
+            return values
+        values = op.walk.call(body, values)
+    raise ModelError(f"it runs more than {limits.ITERATIONS:,} times, which is the limit")
+
+
+@converts("STABLEHLO_COMPOSITE", note="through its decomposition")
+def composite(op: Operation, *inputs: Tensor) -> Sequence[Value]:
+    op.implied("name", "composite_attributes", "composite_attributes_format", "version")
+    return op.walk.call(op.option("decomposition_subgraph_index"), inputs)
+
+
+@converts("CALL_ONCE", note="run while compiling")
+def call_once(op: Operation) -> Sequence[Value]:
+    once = Walk(op.walk.file, Builder(op.name))
+    once.depth = op.walk.depth
+    once.call(op.option("init_subgraph_index"), [])
+    assigned = {key: value for key, value in once.variables.items() if isinstance(key, Handle)}
+    for handle, value in assigned.items():
+        once.builder.network.output(repr(handle), value)
+    with np.errstate(all="ignore"):
+        arrays = evaluate(once.builder.network.graph, {})
+    for handle, value in assigned.items():
+        op.walk.initial[handle] = Tensor(handle.name, value.info, arrays[repr(handle)])
+    return []
+
+
+@converts("VAR_HANDLE")
+def var_handle(op: Operation) -> Handle:
+    return Handle(text(op.option("container", None)), text(op.option("shared_name", None)))
+
+
+@converts("READ_VARIABLE", takes=Handle)
+def read_variable(op: Operation, handle: Handle) -> Tensor:
+    require(isinstance(handle, Handle), "its input is not a resource")
+    if handle in op.walk.variables:
+        return op.walk.variables[handle]
+    require(handle in op.walk.initial, f"the variable {handle.name!r} is read before anything is assigned to it")
+    initial = op.walk.initial[handle]
+    return op.walk.variable(handle, handle.name, initial.value, initial.quantization) if op.walk.writes else initial
+
+
+@converts("ASSIGN_VARIABLE", note="a variable keeps its shape", takes=Handle)
+def assign_variable(op: Operation, handle: Handle, value: Tensor) -> Sequence[Value]:
+    require(isinstance(handle, Handle), "its first input is not a resource")
+    op.walk.assign(handle, _plain(value))
+    return []
+
+
+def _plain(value: Value) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise ModelError("it has a resource or a complex tensor where a plain tensor must be")
+    return value

@@ -1,0 +1,160 @@
+"""One operator on its way to layers, and the table of the functions that convert each kind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import tflite
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Array, Layer, Quantization, Tensor
+from neonsmith.importers.tflite.file import Declaration, Operator, names_of
+from neonsmith.layers.arithmetic import UNBOUNDED, Bounds
+
+if TYPE_CHECKING:
+    from neonsmith.importers.tflite.walk import Walk
+
+ACTIVATIONS = names_of(tflite.ActivationFunctionType)
+BOUNDS: dict[str, Bounds] = {"NONE": UNBOUNDED, "RELU": (0, np.inf), "RELU_N1_TO_1": (-1, 1), "RELU6": (0, 6)}
+
+
+@dataclass(frozen=True)
+class Complex:
+    """A complex tensor, which no layer takes as a whole."""
+
+    real: Tensor
+    imaginary: Tensor
+
+
+@dataclass(frozen=True)
+class Handle:
+    """The name of a resource variable."""
+
+    container: str
+    name: str
+
+
+Value = Tensor | Complex | Handle
+
+
+@dataclass(frozen=True)
+class Converter:
+    function: Callable[..., Value | Sequence[Value]]
+    note: str  # its limits, for the table of operators
+    takes: type | None  # the kind of value that it takes beside tensors
+
+
+CONVERTERS: dict[str, Converter] = {}
+
+Function = TypeVar("Function", bound=Callable[..., Value | Sequence[Value]])
+
+
+def converts(*kinds: str, note: str = "", takes: type | None = None) -> Callable[[Function], Function]:
+    """Register a function of an Operation and its inputs. Those with a default may be left out, and are then None."""
+
+    def register(function: Function) -> Function:
+        CONVERTERS.update(dict.fromkeys(kinds, Converter(function, note, takes)))
+        return function
+
+    return register
+
+
+@dataclass
+class Operation:
+    """Options are read through `option`, so that any which no converter reads can be refused."""
+
+    walk: "Walk"
+    operator: Operator
+    name: str
+    outputs: Sequence[Declaration]
+    intermediates: Sequence[Declaration]
+    read: set[str] = field(default_factory=set)
+    assigned: dict[int, Tensor] = field(default_factory=dict)  # new values of variable inputs, by their position
+
+    @property
+    def kind(self) -> str:
+        return self.operator.kind
+
+    @property
+    def quantization(self) -> Quantization | None:
+        return self.outputs[0].quantization
+
+    @property
+    def dtype(self) -> str:
+        return self.outputs[0].type
+
+    def option(self, name: str, default: Any = 0) -> Any:
+        self.read.add(name)
+        return self.operator.options.get(name, default)
+
+    def implied(self, *names: str) -> None:
+        """Accept options that only repeat what the tensors say, or that choose between kernels of one meaning."""
+        self.read.update(names)
+
+    def activation(self, known: Sequence[str]) -> str:
+        code = self.option("fused_activation_function")
+        name = ACTIVATIONS.get(code, str(code))
+        require(name in known, f"its fused_activation_function is {name}, and not one of {', '.join(known)}")
+        return name
+
+    def bounds(self) -> Bounds:
+        return BOUNDS[self.activation(list(BOUNDS))]
+
+    def padding(self) -> Any:
+        code = self.option("padding")
+        require(code in (0, 1), f"its padding is {code}, and not SAME or VALID")
+        return "same" if code == tflite.Padding.SAME else "valid"
+
+    def add(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
+        """Add the layer that does the operator's work, under the operator's name."""
+        return self.add_all(layer, *inputs)[0]
+
+    def add_all(self, layer: Layer, *inputs: Tensor | Array) -> tuple[Tensor, ...]:
+        return self.walk.builder.add_all(self.name, layer, *inputs)
+
+    def step(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
+        """Add a layer that prepares or finishes the work."""
+        return self.walk.builder.add_all(f"{self.name}/{type(layer).__name__}", layer, *inputs)[0]
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return x if x.shape == tuple(shape) else self.step(layers.Reshape(tuple(shape)), x)
+
+    def reinterpret(self, x: Tensor, quantization: Quantization | None) -> Tensor:
+        """Return the same stored values, with another meaning."""
+        if x.quantization == quantization:
+            return x
+        if x.is_constant:
+            return Tensor.constant(x.value, quantization, x.name)
+        return self.step(layers.Reinterpret(quantization), x)
+
+    def clamp(self, x: Tensor) -> Tensor:
+        """Apply the fused activation as a layer of its own."""
+        low, high = self.bounds()
+        return x if (low, high) == UNBOUNDED else self.step(layers.Activation("bounded_relu", high, low), x)
+
+    def real(self, x: Tensor) -> Tensor:
+        """Return weights as float32, for a float operator that stores them in fewer bits."""
+        if x.dtype == np.uint8 and x.is_constant and x.quantization and not any(x.quantization.zero_points):
+            # The first hybrid models declared their signed weights as uint8.
+            x = Tensor.constant(x.value.view(np.int8), x.quantization, x.name)
+        return x if x.dtype == np.float32 else self.step(layers.Dequantize(), x)
+
+
+def integers(x: Tensor, what: str) -> tuple[int, ...]:
+    """Return the values of an input that decides a shape."""
+    require(x.is_constant, f"its {what} must be known when compiling, but {x.name!r} depends on the model's inputs")
+    require(x.dtype.kind in "iu" and x.info.size <= 1024, f"its {what} must be a few integers, not {x.info}")
+    return tuple(x.value.ravel().tolist())
+
+
+def integer(x: Tensor, what: str) -> int:
+    require(x.info.size == 1, f"its {what} must be one number, not {x.info}")
+    return integers(x, what)[0]
+
+
+def pairs(x: Tensor, what: str) -> tuple[tuple[int, int], ...]:
+    require(x.rank == 2 and x.shape[1] == 2, f"its {what} must be pairs, not {x.info}")
+    values = integers(x, what)
+    return tuple(zip(values[::2], values[1::2], strict=True))

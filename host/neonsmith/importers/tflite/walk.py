@@ -1,0 +1,137 @@
+"""Walks a model's operators in order, giving each tensor its value. Subgraphs that operators call are inlined."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Array, Quantization, Tensor
+from neonsmith.graph.layer import check_count
+from neonsmith.importers import limits
+from neonsmith.importers.building import Builder, converting
+from neonsmith.importers.tflite.constants import element_type
+from neonsmith.importers.tflite.file import Declaration, ModelFile, Operator, Subgraph
+from neonsmith.importers.tflite.operation import CONVERTERS, Complex, Handle, Operation, Value
+
+NAME_LENGTH = 120
+
+
+class Walk:
+    def __init__(self, file: ModelFile, builder: Builder) -> None:
+        self.file, self.builder = file, builder
+        self.initial: dict[Handle, Tensor] = {}  # what CALL_ONCE gives each resource variable
+        self.variables: dict[object, Tensor] = {}  # the latest value of each variable
+        self.writes = False  # whether an inference assigns to any resource variable
+        self.assignments = self.depth = 0
+        self._states: dict[object, Tensor] = {}
+
+    def call(self, index: int, inputs: Sequence[Value]) -> list[Value]:
+        """Add the layers of a subgraph, and return its outputs."""
+        subgraph = self.file.subgraph(index)
+        require(len(inputs) == len(subgraph.inputs), f"subgraph {index} takes {len(subgraph.inputs)} inputs")
+        self.depth += 1
+        limits.check_nesting(self.depth)
+        self.builder.count_layer()
+        values = dict(zip(subgraph.inputs, inputs, strict=True))
+        for operator in subgraph.operators:
+            self._convert(subgraph, operator, values)
+        self.depth -= 1
+        return [self._value(subgraph, output, values) for output in subgraph.outputs]
+
+    def variable(self, key: object, name: str, initial: Array, quantization: Quantization | None) -> Tensor:
+        """Return a variable's latest value, which is a state of the network until something is assigned."""
+        if key not in self.variables:
+            self.variables[key] = self._states[key] = self.builder.network.state(name, initial, quantization)
+        return self.variables[key]
+
+    def assign(self, key: object, value: Tensor) -> None:
+        self.variables[key] = value
+        self.assignments += 1
+
+    def keep_variables(self) -> None:
+        """A variable holds bytes, so the quantisation of what is assigned to it does not matter."""
+        for key, state in self._states.items():
+            value = self.variables[key]
+            if value.quantization != state.quantization:
+                (value,) = self.builder.add_all(state.name, layers.Reinterpret(state.quantization), value)
+            self.builder.network.update(state, value)
+
+    def _value(self, subgraph: Subgraph, index: int, values: dict[int, Value]) -> Value:
+        if index in values:
+            return values[index]
+        declared = self.file.declaration(subgraph, index)
+        if declared.is_variable:
+            zero = declared.quantization.zero_point if declared.quantization and declared.type == "int8" else 0
+            dtype = element_type(declared.type)
+            limits.check_tensor(declared.name, declared.shape, dtype.itemsize)
+            initial = np.broadcast_to(np.array(zero, dtype), declared.shape)
+            return self.variable((subgraph.index, index), declared.name, initial, declared.quantization)
+        if declared.constant is None:
+            require(
+                0 in declared.shape, f"the tensor {declared.name!r} is read, but it has no data and nothing makes it"
+            )
+            return Tensor.constant(np.zeros(declared.shape, element_type(declared.type)), declared.quantization)
+        return declared.constant
+
+    def _convert(self, subgraph: Subgraph, operator: Operator, values: dict[int, Value]) -> None:
+        outputs = [self.file.declaration(subgraph, index) for index in operator.outputs]
+        intermediates = [self.file.declaration(subgraph, index) for index in operator.intermediates]
+        op = Operation(self, operator, _readable(outputs[0].name if outputs else "", operator), outputs, intermediates)
+        converter = CONVERTERS[operator.kind]
+        with converting(operator.kind, op.name):
+            inputs = [None if index == -1 else self._value(subgraph, index, values) for index in operator.inputs]
+            _check_inputs(converter.function, inputs, converter.takes)
+            made = converter.function(op, *inputs)
+            results = made if isinstance(made, Sequence) else [made]
+            unread = ", ".join(sorted(operator.stated - op.read))
+            require(not unread, f"neonsmith does not support its option {unread}")
+            require(len(results) == len(outputs), f"it has {len(outputs)} outputs, but should have {len(results)}")
+            for index, declared, result in zip(operator.outputs, outputs, results, strict=True):
+                values[index] = _as_declared(op, result, declared)
+            for position, value in op.assigned.items():
+                self.assign((subgraph.index, operator.inputs[position]), value)
+
+
+def reachable(file: ModelFile, index: int, once: bool) -> Iterator[Operator]:
+    """Yield the operators of a subgraph and of those that it calls, with or without those that run only once."""
+    pending, seen = [index], {index}
+    while pending:
+        for operator in file.subgraph(pending.pop()).operators:
+            yield operator
+            called = {value for name, value in operator.options.items() if name.endswith("subgraph_index")}
+            if once or operator.kind != "CALL_ONCE":
+                pending += sorted(called - seen)
+                seen |= called
+
+
+def _readable(tensor_name: str, operator: Operator) -> str:
+    """The converter names a tensor after all the nodes that it fused, joined by semicolons."""
+    return tensor_name.split(";")[0][-NAME_LENGTH:] or operator.kind.lower()
+
+
+def _check_inputs(function: Callable[..., object], inputs: Sequence[Any], takes: type | None) -> None:
+    check_count(function, inputs)
+    for name, given in zip(_required(function), inputs, strict=False):
+        require(given is not None, f"its input {name!r} is left out")
+    for given in inputs:
+        fits = given is None or isinstance(given, (Tensor, takes or Tensor))
+        require(fits, f"it cannot take {'a complex tensor' if isinstance(given, Complex) else 'a resource'}")
+
+
+@cache
+def _required(function: Callable[..., object]) -> list[str]:
+    _, *parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
+
+
+def _as_declared(op: Operation, value: Value, declared: Declaration) -> Value:
+    """An operator that only moves bytes may declare another quantisation for them."""
+    if not isinstance(value, Tensor):
+        return value
+    kind = element_type(declared.type)
+    require(value.dtype == kind, f"its output {declared.name!r} is declared {kind}, but its inputs give {value.dtype}")
+    return op.reinterpret(value, declared.quantization)

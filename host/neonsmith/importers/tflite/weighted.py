@@ -1,0 +1,100 @@
+"""Converts convolutions and products of matrices."""
+
+import struct
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Tensor
+from neonsmith.importers.tflite.operation import Operation, converts, integers
+from neonsmith.layers.arithmetic import Rounding
+from neonsmith.layers.weighted import Weighted
+
+
+def _operands(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None) -> list[Tensor]:
+    """A float operator with integer weights is computed in float32, and does not quantise its data as LiteRT does."""
+    op.implied("asymmetric_quantize_inputs", "quantized_bias_type")
+    given = [weights] if bias is None else [weights, bias if bias.rank == 1 else op.reshape(bias, (-1,))]
+    return [x, *(map(op.real, given) if x.dtype == np.float32 else given)]
+
+
+def _rounding(x: Tensor, bias: Tensor | None) -> Rounding:
+    """LiteRT's convolutions round twice, unless they sum in 64 bits."""
+    return "once" if x.dtype == np.int16 and (bias is None or bias.dtype == np.int64) else "twice"
+
+
+def _strides(op: Operation, axes: str = "hw") -> tuple[int, ...]:
+    return tuple(op.option(f"stride_{axis}") for axis in axes)
+
+
+def _dilations(op: Operation, axes: str = "hw") -> tuple[int, ...]:
+    return tuple(op.option(f"dilation_{axis}_factor", 1) for axis in axes)
+
+
+@converts("CONV_2D", "DEPTHWISE_CONV_2D")
+def convolution(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    require(x.rank == weights.rank == 4 and weights.shape[3], "the data and the weights must have 4 axes")
+    op.implied("depth_multiplier")
+    geometry = _strides(op), op.padding(), _dilations(op)
+    finish = Weighted(bounds=op.bounds(), quantization=op.quantization, rounding=_rounding(x, bias)).arithmetic
+    if op.kind == "CONV_2D":
+        layer: Weighted = layers.Convolution2d(*geometry, groups=max(1, x.shape[3] // weights.shape[3]), **finish)
+    else:
+        layer = layers.DepthwiseConvolution2d(*geometry, **finish)
+    return op.add(layer, *_operands(op, x, weights, bias))
+
+
+@converts("CONV_3D")
+def convolution_3d(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    layer = layers.Convolution3d(_strides(op, "dhw"), op.padding(), _dilations(op, "dhw"), bounds=op.bounds())
+    return op.add(layer, *_operands(op, x, op.step(layers.Transpose((4, 0, 1, 2, 3)), weights), bias))
+
+
+@converts("TRANSPOSE_CONV")
+def transposed(op: Operation, shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    sizes = integers(shape, "output shape")
+    require(len(sizes) == 4, f"its output shape must have 4 sizes, not {list(sizes)}")
+    layer = layers.TransposeConvolution2d(
+        _strides(op),
+        op.padding(),
+        output_size=sizes[1:3],
+        bounds=op.bounds(),
+        quantization=op.quantization,
+        rounding=_rounding(x, bias),
+    )
+    return op.add(layer, *_operands(op, x, weights, bias))
+
+
+@converts("Convolution2DTransposeBias", note="MediaPipe's custom operator")
+def transposed_with_bias(op: Operation, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    """Its options are the bytes of a C struct: the padding, two strides and, in later models, an activation."""
+    options = op.operator.custom_options
+    require(len(options) >= 12, "its options are missing")
+    padding, across, down = struct.unpack_from("<3i", options)
+    require(padding in (1, 2), f"its padding is {padding}, and not SAME or VALID")
+    require(not any(options[12:16]), "neonsmith does not support its option activation")
+    layer = layers.TransposeConvolution2d((down, across), "same" if padding == 1 else "valid")
+    return op.add(layer, *_operands(op, x, weights, bias))
+
+
+@converts("FULLY_CONNECTED", note="not with shuffled weights")
+def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    require(weights.rank == 2, "the weights must have 2 axes")
+    if not op.option("keep_num_dims"):
+        x = op.reshape(x, (x.info.size // max(1, weights.shape[1]), weights.shape[1]))
+    layer = layers.FullyConnected(bounds=op.bounds(), quantization=op.quantization, rounding="once")
+    return op.add(layer, *_operands(op, x, weights, bias))
+
+
+@converts("BATCH_MATMUL")
+def batch_matmul(op: Operation, a: Tensor, b: Tensor) -> Tensor:
+    raw = op.dtype == "int32" and a.dtype == np.int8
+    layer = layers.BatchMatMul(
+        transpose_a=bool(op.option("adj_x")),
+        transpose_b=bool(op.option("adj_y")),
+        raw_sums=raw,
+        quantization=None if raw else op.quantization,
+        rounding=_rounding(a, None),
+    )
+    return op.add(layer, *_operands(op, a, b, None))
