@@ -1,5 +1,8 @@
 """The errors that users see. Each message names the cause and the way out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class NeonsmithError(Exception):
     """The base of every error that the command line prints without a traceback."""
@@ -29,3 +32,14 @@ def require(condition: object, problem: str) -> None:
     """Raise a ModelError unless the condition holds."""
     if not condition:
         raise ModelError(problem)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put a subject, such as a file, before the message of any UsageError or OSError inside."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{subject}: {error}") from error
+    except OSError as error:
+        raise UsageError(f"{subject}: {error.strerror or error}.") from error

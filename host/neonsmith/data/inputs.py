@@ -1,0 +1,143 @@
+"""Finds each of a model's inputs in the files that a user gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from neonsmith.data.archives import load_arrays
+from neonsmith.data.preparation import Preparation
+from neonsmith.data.text import read_numbers
+from neonsmith.data.values import conform
+from neonsmith.errors import UsageError, about
+from neonsmith.graph import Array, Tensor
+from neonsmith.network import Metadata, Network
+
+_PICTURES = {
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".heic",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
+_SOUNDS = {".flac", ".mp3", ".ogg", ".wav"}
+_TEXTS = {".csv", ".tsv", ".txt"}
+_ARRAYS = {".npy", ".npz"}
+
+
+@dataclass(frozen=True)
+class Input:
+    values: Array
+    path: Path
+    assumed: str  # how the file became these values, if that was more than reading it
+
+    @property
+    def is_picture(self) -> bool:
+        return self.path.suffix.lower() in _PICTURES
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str | None  # of the input that it is for
+    path: Path
+    array: Array | None = None  # if the file is numpy's
+
+
+def read_inputs(network: Network, given: Sequence[str], preparation: Preparation) -> dict[str, Input]:
+    """Read files, each given as FILE or NAME=FILE. Those without a name fill the remaining inputs in order."""
+    tensors = network.graph.inputs
+    names = {tensor.name: tensor.name for tensor in tensors}
+    sources = [source for text in given for source in _sources(text, {**network.metadata.aliases, **names})]
+    has = "The model's inputs are: " + (", ".join(f"{tensor.name!r} {tensor.info}" for tensor in tensors) or "none")
+    chosen: dict[str, _Source] = {}
+    for source in sorted(sources, key=lambda source: source.name is None):
+        name = source.name if source.name is not None else next((name for name in names if name not in chosen), None)
+        if name is None:
+            raise UsageError(f"There is no input left for {source.path}. {has}.")
+        if name not in names:
+            raise UsageError(f"{source.path} is given for {name!r}, which is not an input. {has}.")
+        if name in chosen:
+            raise UsageError(f"The input {name!r} is given twice, by {chosen[name].path} and by {source.path}.")
+        chosen[name] = source
+    if missing := [name for name in names if name not in chosen]:
+        raise UsageError(f"Nothing is given for the input {missing[0]!r}. Add -i NAME=FILE. {has}.")
+    return {tensor.name: _read(chosen[tensor.name], tensor, preparation, network.metadata) for tensor in tensors}
+
+
+def random_inputs(tensors: Sequence[Tensor]) -> dict[str, Array]:
+    """Return the same random values at every call. Plain wide integers are often indices, so they are 0 or 1."""
+    generator = np.random.default_rng(0)
+
+    def draw(tensor: Tensor) -> Array:
+        if tensor.dtype.kind == "f":
+            return generator.uniform(-1, 1, tensor.shape)
+        if tensor.dtype.kind == "b" or tensor.dtype.itemsize > 2:
+            return generator.integers(0, 2, tensor.shape)
+        return generator.integers(np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max + 1, tensor.shape)
+
+    return {tensor.name: np.asarray(draw(tensor), tensor.dtype) for tensor in tensors}
+
+
+def _sources(text: str, names: Mapping[str, str]) -> Iterator[_Source]:
+    """Yield what one argument gives. `names` has the input that each of its accepted names stands for."""
+    name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
+    if name is None and "=" in text and not Path(text).exists():
+        name = text.partition("=")[0]
+    path = Path(text if name is None else text[len(name) + 1 :]).expanduser()
+    meant = None if name is None else names.get(name, name)
+    if path.suffix.lower() not in _ARRAYS:
+        yield _Source(meant, path)
+        return
+    with about(f"Cannot read {path}"):
+        loaded = load_arrays(path)
+    if not isinstance(loaded, dict):
+        yield _Source(meant, path, loaded)
+    elif name is None:
+        for index, (key, array) in enumerate(loaded.items()):
+            nameless = key == f"arr_{index}" and key not in names  # as numpy.savez calls those given by position
+            yield _Source(None if nameless else names.get(key, key), path, array)
+    elif name in loaded or len(loaded) == 1:
+        yield _Source(meant, path, loaded[name] if name in loaded else next(iter(loaded.values())))
+    else:
+        raise UsageError(f"{path} has no array named {name!r}, only {', '.join(map(repr, loaded))}.")
+
+
+def _read(source: _Source, tensor: Tensor, preparation: Preparation, metadata: Metadata) -> Input:
+    path, suffix = source.path, source.path.suffix.lower()
+    with about(f"Cannot use {path} for the input {tensor.name!r}"):
+        if source.array is not None:
+            values, assumed = conform(source.array, tensor)
+        elif suffix in _TEXTS:
+            values, assumed = conform(read_numbers(path, tensor.info), tensor)
+        elif suffix in _PICTURES:
+            from neonsmith.data.pictures import read_picture
+
+            values, assumed = read_picture(path, tensor.info, preparation, metadata.normalization.get(tensor.name))
+        elif suffix in _SOUNDS:
+            from neonsmith.data.sounds import read_sound
+
+            rate = preparation.sample_rate or metadata.sample_rates.get(tensor.name)
+            values, assumed = read_sound(path, tensor.info, rate)
+        else:
+            values, assumed = _read_raw(path, tensor), ""
+    return Input(values, path, assumed)
+
+
+def _read_raw(path: Path, tensor: Tensor) -> Array:
+    with path.open("rb") as file:
+        raw = file.read(tensor.info.nbytes + 1)
+    if len(raw) != tensor.info.nbytes:
+        raise UsageError(
+            f"it has {path.stat().st_size:,} bytes, but {tensor.info} needs {tensor.info.nbytes:,}. "
+            "A file is read as raw bytes unless its suffix is .npy, .npz, .txt, or that of a picture or a sound."
+        )
+    return np.frombuffer(raw, tensor.dtype).reshape(tensor.shape)

@@ -1,0 +1,33 @@
+"""Text files that people write."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from neonsmith.errors import UsageError
+from neonsmith.graph import Array, TensorInfo
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError("it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_numbers(path: Path, info: TensorInfo) -> Array:
+    """Read a tensor's values in row-major order, between spaces, commas or semicolons. Whole ones give integers."""
+    numbers: list[float] = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        for word in re.findall(r'[^\s,;"\[\]]+', line.partition("#")[0]):
+            try:
+                numbers.append(int(word) if re.fullmatch(r"[-+]?\d{1,18}", word) else float(word))
+            except ValueError:
+                raise UsageError(f"line {number} has {word[:40]!r}, which is not a number.") from None
+    if len(numbers) != info.size:
+        raise UsageError(
+            f"it has {len(numbers):,} numbers, but the input is {info}, which needs {info.size:,}. "
+            "Spaces, commas and semicolons separate numbers, and a point marks decimals."
+        )
+    return np.reshape(numbers, info.shape)

@@ -1,0 +1,56 @@
+import pytest
+
+from neonsmith.data.labels import fit_labels, parse_lines, read_labels
+from neonsmith.errors import UsageError
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("x.txt", "no\ncat, tabby\ndog"),
+        ("x.txt", "\ufeff\r\nno \r\n\r\n cat, tabby\r\ndog\r\n\r\n"),
+        ("x.txt", "no\rcat, tabby\rdog\r"),
+        ("x.txt", "0 no\n1  cat, tabby\n2\tdog\n"),
+        ("x.txt", "2:dog\n0:no\n1:cat, tabby\n"),
+        ("x.txt", "1. no\n2. cat, tabby\n3. dog\n"),
+        ("x.txt", "background\nno\ncat, tabby\ndog\n"),
+        ("x.txt", "{0: 'no',\n 1: 'cat, tabby',\n 2: 'dog'}"),
+        ("x.csv", '0,no\n1,"cat, tabby"\n2,dog\n'),
+        ("x.JSON", '["no", "cat, tabby", "dog"]'),
+        ("x.json", '{\n\t"0": "no",\n\t"1": ["cat,", "tabby"],\n\t"2": "dog"\n}'),
+        ("x.yaml", "- no\n- cat, tabby\n- dog\n"),
+    ],
+)
+def test_files_as_people_save_them(name, text, tmp_path):
+    (tmp_path / name).write_bytes(text.encode())
+    assert fit_labels(read_labels(tmp_path / name), 3) == {0: "no", 1: "cat, tabby", 2: "dog"}
+
+
+@pytest.mark.parametrize("names", [["30 km/h", "50 km/h"], ["0", "1"], ["1 euro", "stop"], ["1.5", "0.5"]])
+def test_names_may_begin_with_numbers(names):
+    assert parse_lines(names) == dict(enumerate(names))
+
+
+def test_numbered_files_may_leave_classes_out():
+    assert fit_labels(parse_lines(["0 person", "12 sign"]), 90) == {0: "person", 12: "sign"}
+
+
+@pytest.mark.parametrize(("listed", "classes", "tench"), [(1000, 1000, 0), (1000, 1001, 1), (1001, 1000, 0)])
+def test_imagenet_with_and_without_its_background(listed, classes, tench):
+    names = ["I don't know", "tench", *["other"] * 998, "tissue"][-listed:]
+    fitted = fit_labels(parse_lines(names), classes)
+    assert (fitted[tench], fitted[classes - 1]) == ("tench", "tissue")
+
+
+@pytest.mark.parametrize("classes", [2, 4, 1000])
+def test_any_other_count_is_not_guessed_at(classes):
+    assert fit_labels(parse_lines(["a", "b", "c"]), classes) is None
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"\n", "has none"), (b"caf\xe9", "not UTF-8"), (b'{"cat": 0}', "from numbers to names")]
+)
+def test_wrong_files_are_refused(content, message, tmp_path):
+    (tmp_path / "x.txt").write_bytes(content)
+    with pytest.raises(UsageError, match=rf"x\.txt.*{message}"):
+        read_labels(tmp_path / "x.txt")
