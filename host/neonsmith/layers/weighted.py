@@ -7,7 +7,7 @@ import numpy as np
 
 from neonsmith.errors import require
 from neonsmith.graph import Array, Shape, Tensor, TensorInfo
-from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, requantize
+from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, fixed_point, requantize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,7 @@ class Weighted(Arithmetic):
     """
 
     raw_sums: bool = False  # give the int32 sums of 8-bit products, with zero points taken off and no rescaling
+    short_multiplier: bool = False  # round each scale to 15 bits, as LiteRT does where it sums in 64 bits
     weight_types: ClassVar[tuple[str, ...]] = ("int8", "uint8")  # for quantised data
 
     @property
@@ -55,9 +56,11 @@ class Weighted(Arithmetic):
         per_channel = np.broadcast_to(np.array(weights.quantization.scales, np.float32), output.shape[-1:])
         if self.rounding == "even":
             return np.asarray(np.float32(x.scale) * per_channel / np.float32(output.quantization.scale))
-        # LiteRT's uint8 kernels multiply the two scales in float32, and its signed ones in float64.
-        product = np.float32(x.scale) * per_channel if x.dtype == np.uint8 else x.scale * per_channel.astype(np.float64)
-        return np.asarray(product.astype(np.float64) / output.quantization.scale)
+        scales = x.scale * per_channel.astype(np.float64) / output.quantization.scale
+        if not self.short_multiplier:
+            return np.asarray(scales)
+        multipliers, shifts = fixed_point(scales)
+        return np.asarray(np.minimum((multipliers + 2**15) >> 16, 2**15 - 1) * 2.0 ** (shifts - 15))
 
     def finish(self, sums: Array, x: Tensor, weights: Tensor, bias: Tensor | None, output: TensorInfo) -> Array:
         """Turn sums of `centred` values into the output."""

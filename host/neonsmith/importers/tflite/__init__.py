@@ -35,14 +35,14 @@ def read(source: Source) -> Network:
     }
 
     declared = {name: file.declaration(subgraph, i) for name, i in zip(input_names, subgraph.inputs, strict=True)}
-    shapes = input_shapes(
+    fixed = input_shapes(
         {name: tensor.open_shape for name, tensor in declared.items()},
         {aliases.get(name, name): shape for name, shape in source.shapes.items()},
     )
     inputs = []
     for name, tensor in declared.items():
         try:
-            inputs.append(builder.input(name, shapes[name], element_type(tensor.type), tensor.quantization))
+            inputs.append(builder.input(name, fixed[name], element_type(tensor.type), tensor.quantization))
         except ModelError as error:
             raise ModelError(f"in the input {name!r}: {error}") from None
 

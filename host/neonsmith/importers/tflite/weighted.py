@@ -1,14 +1,15 @@
 """Converts convolutions and products of matrices."""
 
 import struct
+from typing import Any
 
 import numpy as np
+import tflite
 
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
 from neonsmith.importers.tflite.operation import Operation, converts, integers
-from neonsmith.layers.arithmetic import Rounding
 from neonsmith.layers.weighted import Weighted
 
 
@@ -19,9 +20,18 @@ def _operands(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None) ->
     return [x, *(map(op.real, given) if x.dtype == np.float32 else given)]
 
 
-def _rounding(x: Tensor, bias: Tensor | None) -> Rounding:
-    """LiteRT's convolutions round twice, unless they sum in 64 bits."""
-    return "once" if x.dtype == np.int16 and (bias is None or bias.dtype == np.int64) else "twice"
+def _rescaling(op: Operation, x: Tensor, bias: Tensor | None) -> dict[str, Any]:
+    """Return how LiteRT finishes the sums of any product but a fully connected layer's."""
+    in_64_bits = x.dtype == np.int16 and (
+        bias.dtype == np.int64 if bias else op.option("quantized_bias_type") != tflite.TensorType.INT32
+    )
+    rounding = "once" if in_64_bits else "twice"
+    return {
+        "bounds": op.bounds(),
+        "quantization": op.quantization,
+        "rounding": rounding,
+        "short_multiplier": in_64_bits,
+    }
 
 
 def _strides(op: Operation, axes: str = "hw") -> tuple[int, ...]:
@@ -37,7 +47,7 @@ def convolution(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None =
     require(x.rank == weights.rank == 4 and weights.shape[3], "the data and the weights must have 4 axes")
     op.implied("depth_multiplier")
     geometry = _strides(op), op.padding(), _dilations(op)
-    finish = Weighted(bounds=op.bounds(), quantization=op.quantization, rounding=_rounding(x, bias)).arithmetic
+    finish = _rescaling(op, x, bias)
     if op.kind == "CONV_2D":
         layer: Weighted = layers.Convolution2d(*geometry, groups=max(1, x.shape[3] // weights.shape[3]), **finish)
     else:
@@ -55,14 +65,7 @@ def convolution_3d(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | Non
 def transposed(op: Operation, shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
     sizes = integers(shape, "output shape")
     require(len(sizes) == 4, f"its output shape must have 4 sizes, not {list(sizes)}")
-    layer = layers.TransposeConvolution2d(
-        _strides(op),
-        op.padding(),
-        output_size=sizes[1:3],
-        bounds=op.bounds(),
-        quantization=op.quantization,
-        rounding=_rounding(x, bias),
-    )
+    layer = layers.TransposeConvolution2d(_strides(op), op.padding(), output_size=sizes[1:3], **_rescaling(op, x, bias))
     return op.add(layer, *_operands(op, x, weights, bias))
 
 
@@ -89,12 +92,6 @@ def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | No
 
 @converts("BATCH_MATMUL")
 def batch_matmul(op: Operation, a: Tensor, b: Tensor) -> Tensor:
-    raw = op.dtype == "int32" and a.dtype == np.int8
-    layer = layers.BatchMatMul(
-        transpose_a=bool(op.option("adj_x")),
-        transpose_b=bool(op.option("adj_y")),
-        raw_sums=raw,
-        quantization=None if raw else op.quantization,
-        rounding=_rounding(a, None),
-    )
+    finish = {"raw_sums": True} if (a.dtype.name, op.dtype) == ("int8", "int32") else _rescaling(op, a, None)
+    layer = layers.BatchMatMul(transpose_a=bool(op.option("adj_x")), transpose_b=bool(op.option("adj_y")), **finish)
     return op.add(layer, *_operands(op, a, b, None))
