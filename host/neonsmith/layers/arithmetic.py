@@ -13,9 +13,11 @@ Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 
 # twice: a doubling high multiply, then a shift with ties away from zero, as most of LiteRT's kernels.
-# once: one 64-bit product and a shift with ties upwards, as LiteRT's fully connected layers.
+# once: a float64 product, with ties away from zero, as LiteRT's fully connected layers.
 # even: a float32 product, with ties to even, as ONNX.
 Rounding = Literal["twice", "once", "even"]
+# reduced: a 64-bit sum times a 15-bit multiplier, with ties upwards, as LiteRT's 16-bit convolutions.
+SumRounding = Rounding | Literal["reduced"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,12 @@ def fixed_point(scales: ArrayLike) -> tuple[Array, Array]:
     return np.where(shifts < -31, 0, multipliers), np.where(shifts < -31, 0, np.minimum(shifts, 30))
 
 
+def reduced_fixed_point(scales: ArrayLike) -> tuple[Array, Array]:
+    """Return 15-bit multipliers and shifts such that scale = multiplier * 2 ** (shift - 15)."""
+    multipliers, shifts = fixed_point(scales)
+    return np.minimum((multipliers + 2**15) >> 16, 2**15 - 1), np.minimum(shifts, 14)
+
+
 def doubling_high_multiply(a: ArrayLike, b: ArrayLike) -> Array:
     """The instruction sqrdmulh, on 32-bit values."""
     return np.asarray(np.minimum((np.asarray(a, np.int64) * np.asarray(b, np.int64) + 2**30) >> 31, 2**31 - 1))
@@ -66,21 +74,26 @@ def rounding_shift(values: ArrayLike, shift: ArrayLike) -> Array:
     return np.asarray((wide + ((1 << bits) >> 1) - ((wide < 0) & (bits > 0))) >> bits)
 
 
-def rescale(sums: ArrayLike, scales: ArrayLike, rounding: Rounding) -> Array:
-    """Multiply 32-bit integers by real scales, and round to integers. Whatever passes 32 bits saturates."""
+def rescale(sums: ArrayLike, scales: ArrayLike, rounding: SumRounding) -> Array:
+    """Multiply integers by real scales, and round to integers. Whatever passes 32 bits saturates."""
     wide = np.asarray(sums, np.int64)
     if rounding == "even":
         product = np.rint(wide.astype(np.float32) * np.asarray(scales, np.float32))
         return np.asarray(np.clip(product.astype(np.float64), -(2**31), 2**31 - 1), np.int64)
-    multipliers, shifts = fixed_point(scales)
     if rounding == "once":
-        return np.asarray(np.clip((wide * multipliers + (1 << (30 - shifts))) >> (31 - shifts), -(2**31), 2**31 - 1))
+        return np.asarray(np.clip(round_away(wide * np.asarray(scales, np.float64)), -(2**31), 2**31 - 1), np.int64)
+    if rounding == "reduced":
+        multipliers, shifts = reduced_fixed_point(scales)
+        return np.asarray(np.clip((wide * multipliers + (1 << (14 - shifts))) >> (15 - shifts), -(2**31), 2**31 - 1))
+    multipliers, shifts = fixed_point(scales)
     raised = np.clip(wide << np.maximum(shifts, 0), -(2**31), 2**31 - 1)
     return rounding_shift(doubling_high_multiply(raised, multipliers), np.maximum(-shifts, 0))
 
 
-def requantize(sums: ArrayLike, scales: ArrayLike, layer: Arithmetic, output: TensorInfo) -> Array:
-    """Turn integer sums into a layer's quantised output."""
+def requantize(
+    sums: ArrayLike, scales: ArrayLike, layer: Arithmetic, output: TensorInfo, rounding: SumRounding | None = None
+) -> Array:
+    """Turn integer sums into a layer's quantised output, in its own rounding unless another is given."""
     zero_point = output.quantization.zero_point if output.quantization else 0
-    steps = rescale(sums, scales, layer.rounding)
+    steps = rescale(sums, scales, rounding or layer.rounding)
     return np.asarray(np.clip(steps + zero_point, *stored_bounds(layer.bounds, output)))

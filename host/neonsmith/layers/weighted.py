@@ -7,7 +7,7 @@ import numpy as np
 
 from neonsmith.errors import require
 from neonsmith.graph import Array, Shape, Tensor, TensorInfo
-from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, fixed_point, requantize
+from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, SumRounding, reduced_fixed_point, requantize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +17,17 @@ class Weighted(Arithmetic):
     """
 
     raw_sums: bool = False  # give the int32 sums of 8-bit products, with zero points taken off and no rescaling
-    short_multiplier: bool = False  # round each scale to 15 bits, as LiteRT does where it sums in 64 bits
+    short_multiplier: bool = False  # 15-bit scales and ties upwards, whatever the rounding, as LiteRT's 64-bit sums
     weight_types: ClassVar[tuple[str, ...]] = ("int8", "uint8")  # for quantised data
 
     @property
     def arithmetic(self) -> dict[str, Any]:
         """The keywords that make another weighted layer finish its sums as this one does."""
         return {field.name: getattr(self, field.name) for field in fields(Weighted)}
+
+    @property
+    def sum_rounding(self) -> SumRounding:
+        return "reduced" if self.short_multiplier else self.rounding
 
     def result(self, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor | None, channel_axis: int) -> TensorInfo:
         """Validate the types, and describe an output of this shape."""
@@ -54,20 +58,22 @@ class Weighted(Arithmetic):
         """Return what turns each channel's integer sum into steps of the output, in the precision of its format."""
         assert weights.quantization and output.quantization
         per_channel = np.broadcast_to(np.array(weights.quantization.scales, np.float32), output.shape[-1:])
-        if self.rounding == "even":
+        if self.sum_rounding == "even":
             return np.asarray(np.float32(x.scale) * per_channel / np.float32(output.quantization.scale))
         scales = x.scale * per_channel.astype(np.float64) / output.quantization.scale
         if not self.short_multiplier:
             return np.asarray(scales)
-        multipliers, shifts = fixed_point(scales)
-        return np.asarray(np.minimum((multipliers + 2**15) >> 16, 2**15 - 1) * 2.0 ** (shifts - 15))
+        multipliers, shifts = reduced_fixed_point(scales)
+        return np.asarray(multipliers * 2.0 ** (shifts - 15))
 
     def finish(self, sums: Array, x: Tensor, weights: Tensor, bias: Tensor | None, output: TensorInfo) -> Array:
         """Turn sums of `centred` values into the output."""
         biased = sums if bias is None else sums + bias.value
         if x.dtype.kind == "f":
             return np.clip(biased, *self.bounds)
-        return biased if self.raw_sums else requantize(biased, self.scales(x, weights, output), self, output)
+        if self.raw_sums:
+            return biased.astype(np.int64)
+        return requantize(biased, self.scales(x, weights, output), self, output, self.sum_rounding)
 
 
 def centred(tensor: Tensor) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from neonsmith.backends.families import FamilyBackend
+from neonsmith.backends.views import VIEWS
 from neonsmith.graph import Node
 from neonsmith.target import Target
 
@@ -10,7 +11,7 @@ from neonsmith.target import Target
 @dataclass(frozen=True)
 class NeonBackend(FamilyBackend):
     name = "neon"
-    families = ()
+    families = (VIEWS,)
 
     def supports(self, node: Node, target: Target) -> str | None:
         if "neon" not in target.features:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from neonsmith.backends.families import FamilyBackend
+from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
+from neonsmith.backends.views import VIEWS
 
 
 @dataclass(frozen=True)
 class PortableBackend(FamilyBackend):
     name = "portable"
-    families = ()
+    families = (VIEWS, PRODUCTS, DEPTHWISE)
