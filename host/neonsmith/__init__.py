@@ -1,1 +1,38 @@
 """Compile neural networks to C with NEON intrinsics, and run them on Arm boards."""
+
+from neonsmith import layers
+from neonsmith.boards import Board, Result, Session, connect
+from neonsmith.errors import BoardError, ModelError, NeonsmithError, ToolchainError, UsageError
+from neonsmith.graph import Quantization, Tensor, TensorInfo
+from neonsmith.importers import load
+from neonsmith.network import Network
+from neonsmith.optimizer import OptimizedNetwork, optimize
+from neonsmith.pipeline import build, compile
+from neonsmith.profile import Profile
+from neonsmith.target import Target
+from neonsmith.toolchain import Program
+
+__all__ = [
+    "Board",
+    "BoardError",
+    "ModelError",
+    "NeonsmithError",
+    "Network",
+    "OptimizedNetwork",
+    "Profile",
+    "Program",
+    "Quantization",
+    "Result",
+    "Session",
+    "Target",
+    "Tensor",
+    "TensorInfo",
+    "ToolchainError",
+    "UsageError",
+    "build",
+    "compile",
+    "connect",
+    "layers",
+    "load",
+    "optimize",
+]

@@ -40,6 +40,11 @@ class Target:
     def vector_registers(self) -> int:
         return 32 if self.architecture == "aarch64" else 16
 
+    @property
+    def description(self) -> dict[str, object]:
+        """What a profile records of it, as JSON values."""
+        return {"architecture": self.architecture, "cpu": self.cpu, "features": sorted(self.features)}
+
     @staticmethod
     def for_cpu(name: str) -> "Target":
         """Return the target for a compiler's name of a core, such as cortex-a53."""

@@ -1,18 +1,26 @@
 """A board is three things: a target, a way to put a file there, and a way to start a command."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from neonsmith.boards.process import Completed, Process, Streams
+from neonsmith.boards.session import TIMEOUT_SECONDS, Result, Session
+from neonsmith.errors import UsageError
 from neonsmith.target import Target
+from neonsmith.toolchain import Program
+
+_ALSO_RUNS = {"aarch64": ("armv7", "armv6"), "armv7": ("armv6",)}
 
 
 class Board(ABC):
     name: str
     target: Target
     emulated = False  # its times say nothing about hardware
+    default_threads: int | None = None  # none means one for each big core
 
     @abstractmethod
     def put(self, file: Path) -> str:
@@ -34,16 +42,46 @@ class Board(ABC):
     @property
     def description(self) -> dict[str, Any]:
         """What a profile records of the board, as JSON values. A transport adds what else it knows."""
-        target = self.target
-        return {
-            "name": self.name,
-            "architecture": target.architecture,
-            "cpu": target.cpu,
-            "features": sorted(target.features),
-            "emulated": self.emulated,
-        }
+        return {"name": self.name, **self.target.description, "emulated": self.emulated}
 
     def execute(self, command: Sequence[str], data: bytes = b"", *, timeout: float = 60) -> Completed:
         """Run a command to its end, with `data` as its input."""
         with Process(self.start(command)) as process, process.limit(timeout, f"A command on {self.name}"):
             return process.finish(data)
+
+    def require_support(self, target: Target) -> None:
+        """Refuse a program that is for another architecture, or that needs a feature which this board lacks."""
+        architecture = self.target.architecture
+        missing = ", ".join(sorted(target.features - self.target.features))
+        if target.architecture not in (architecture, *_ALSO_RUNS.get(architecture, ())):
+            missing = target.architecture
+        if missing:
+            raise UsageError(
+                f"The program was built for {target.cpu}, and needs {missing}, which {self.name} lacks. "
+                f"Build it for {self.target.cpu}."
+            )
+
+    def session(
+        self,
+        program: Program,
+        *,
+        threads: int | None = None,
+        cores: Sequence[int] = (),
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> Session:
+        """Start a program, and keep it running for any number of inputs."""
+        return Session(self, program, threads=threads, cores=cores, timeout=timeout)
+
+    def run(
+        self,
+        program: Program,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        profile: bool = False,
+        threads: int | None = None,
+        iterations: int = 1,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> Result:
+        """Run a program from its initial state, and return the outputs of the last of the `iterations`."""
+        with self.session(program, threads=threads, timeout=timeout) as session:
+            return session.run(inputs, profile=profile, iterations=iterations)

@@ -1,9 +1,11 @@
 """What callers know about a compiled model."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from neonsmith.graph import TensorInfo
+from neonsmith.optimizer import OptimizedNetwork
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,17 @@ class Interface:
     state_bytes: int
     scratch_bytes: int  # for each thread
     weight_bytes: int
+
+
+def describe_workloads(optimized: OptimizedNetwork) -> tuple[WorkloadInfo, ...]:
+    """Describe the workloads in running order. Each is named after its first layer."""
+    described: dict[str, WorkloadInfo] = {}
+    uses: Counter[str] = Counter()
+    for subgraph in optimized.subgraphs:
+        for workload in subgraph.workloads:
+            name = wanted = workload.layers[0] if workload.layers else workload.kernel
+            while name in described:
+                uses[wanted] += 1
+                name = f"{wanted}#{uses[wanted] + 1}"
+            described[name] = WorkloadInfo(name, subgraph.backend, workload.kernel, workload.layers, workload.macs)
+    return tuple(described.values())

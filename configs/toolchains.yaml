@@ -1,0 +1,81 @@
+# The compilers that neonsmith drives.
+#
+# For each toolchain and architecture:
+#   command    the compiler; zig is the one that the ziglang package brings
+#   base       flags for the architecture's oldest core, with which the runner is compiled and everything is linked
+#   named      the flag for a core of cores.yaml, or `generic` for one that is not listed there
+#   extended   stands in for `generic` where the compiler offers a feature only from some version of the architecture
+#   features   for each feature, a suffix of that flag, or a flag of its own
+#   shared     flags that link a shared library
+# For each toolchain:
+#   flags      for every file
+#   cores      further flags for the model's files, by the name of the core, or by `in-order` or `out-of-order`
+
+flags: [-std=gnu11, -O2, -g0, -ffp-contract=off, -fno-math-errno, -fno-strict-aliasing, -fPIC, -fno-stack-protector,
+        -ffunction-sections, -fdata-sections]
+
+toolchains:
+  zig:
+    flags: [-fomit-frame-pointer, -fno-unwind-tables, -fno-asynchronous-unwind-tables]
+    cores: &llvm_cores
+      in-order: []
+      out-of-order: []
+    architectures:
+      aarch64:
+        command: [zig, cc, -target, aarch64-linux-musl]
+        named: -mcpu={cpu_}-sve
+        generic: -mcpu=generic
+        features: {fp16: +fullfp16, dotprod: +dotprod, i8mm: +i8mm}
+        shared: [-target, aarch64-linux-gnu.2.17]
+      armv7:
+        command: [zig, cc, -target, arm-linux-musleabihf]
+        named: -mcpu={cpu_}
+        generic: -mcpu=generic+v7a+vfp3d16-neon-d32
+        features: {neon: +neon+d32, fma: +vfp4}
+        shared: [-target, arm-linux-gnueabihf.2.17]
+      armv6:
+        command: [zig, cc, -target, arm-linux-musleabihf]
+        base: [-mcpu=arm1176jzf_s]
+        generic: -mcpu=arm1176jzf_s
+        shared: [-target, arm-linux-gnueabihf.2.17]
+      x86_64:
+        command: [zig, cc, -target, x86_64-linux-musl]
+        generic: -mcpu=x86_64
+        shared: [-target, x86_64-linux-gnu.2.17]
+
+  clang:
+    cores: *llvm_cores
+    architectures:
+      aarch64:
+        command: [clang, --target=aarch64-linux-gnu]
+        named: -mcpu={cpu}+nosve
+        generic: -march=armv8-a
+        extended: -march=armv8.2-a
+        features: &aarch64_features {fp16: +fp16, dotprod: +dotprod, i8mm: +i8mm}
+      armv7:
+        command: [clang, --target=arm-linux-gnueabihf]
+        named: -mcpu={cpu}
+        generic: -march=armv7-a
+        features: &armv7_features {neon: -mfpu=neon, fma: -mfpu=neon-vfpv4}
+      x86_64:
+        command: [clang, --target=x86_64-linux-gnu]
+        generic: -march=x86-64
+
+  gcc:
+    # Scheduling before register allocation makes it spill the accumulators of large tiles.
+    flags: [-fno-schedule-insns]
+    architectures:
+      aarch64:
+        command: [aarch64-linux-gnu-gcc]
+        named: -mcpu={cpu}+nosve
+        generic: -march=armv8-a
+        extended: -march=armv8.2-a
+        features: *aarch64_features
+      armv7:
+        command: [arm-linux-gnueabihf-gcc, -mfp16-format=ieee]
+        named: -mcpu={cpu}
+        generic: -march=armv7-a+fp
+        features: *armv7_features
+      x86_64:
+        command: [x86_64-linux-gnu-gcc]
+        generic: -march=x86-64

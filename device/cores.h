@@ -1,0 +1,62 @@
+// Finds the fast cores of a board, and keeps threads on them. Whoever includes this defines _GNU_SOURCE.
+#pragma once
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+enum { MOST_THREADS = 256 };
+
+typedef struct {
+  size_t count;
+  unsigned short numbers[MOST_THREADS];
+} core_list;
+
+// The scheduler's rating of a core, or else its top frequency, or else 0.
+static inline unsigned long core_speed(unsigned core) {
+  static const char *const files[] = {"cpu_capacity", "cpufreq/cpuinfo_max_freq"};
+  unsigned long speed = 0;
+  for (size_t i = 0; i < 2 && !speed; i++) {
+    char path[80];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/%s", core, files[i]);
+    FILE *file = fopen(path, "r");
+    if (!file) continue;
+    if (fscanf(file, "%lu", &speed) != 1) speed = 0;
+    fclose(file);
+  }
+  return speed;
+}
+
+// Drops the slowest cluster, if there is a faster one. Cores of one kind may differ by a few per cent.
+static inline core_list without_little_cores(const core_list *all, const unsigned long *speeds) {
+  unsigned long slowest = -1ul;
+  for (size_t i = 0; i < all->count; i++) slowest = speeds[i] < slowest ? speeds[i] : slowest;
+  core_list big = {0};
+  for (size_t i = 0; i < all->count; i++) {
+    if (speeds[i] > slowest + slowest / 10) big.numbers[big.count++] = all->numbers[i];
+  }
+  return big.count ? big : *all;
+}
+
+// The big cores among those that this thread may use.
+static inline core_list big_cores(void) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed)) return (core_list){.count = 1};
+  core_list all = {0};
+  unsigned long speeds[MOST_THREADS];
+  for (unsigned core = 0; core < CPU_SETSIZE && all.count < MOST_THREADS; core++) {
+    if (!CPU_ISSET(core, &allowed)) continue;
+    speeds[all.count] = core_speed(core);
+    all.numbers[all.count++] = (unsigned short)core;
+  }
+  return without_little_cores(&all, speeds);
+}
+
+// Keeps the calling thread, and those that it starts, on these cores. Returns whether it may use them all.
+static inline bool confine_to(const core_list *cores) {
+  cpu_set_t wanted = {0}, granted = {0};
+  for (size_t i = 0; i < cores->count; i++) CPU_SET(cores->numbers[i], &wanted);
+  return !sched_setaffinity(0, sizeof wanted, &wanted) && !sched_getaffinity(0, sizeof granted, &granted) &&
+         CPU_EQUAL(&wanted, &granted);
+}
+
+static inline void pin_to(unsigned short core) { confine_to(&(core_list){1, {core}}); }

@@ -1,0 +1,96 @@
+#define _GNU_SOURCE
+#include "engine.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "pool.h"
+
+void fail(int status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  fputc('\n', stderr);
+  exit(status);
+}
+
+void *allocate(uint64_t count, uint64_t size) {
+  size_t bytes;
+  void *memory = NULL;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2 || posix_memalign(&memory, 64, bytes + 1)) {
+    fail(EXIT_BOARD, "The board is out of memory: %.0f more bytes were needed.", (double)count * (double)size);
+  }
+  return memory;
+}
+
+uint64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static void **allocate_tensors(const runner_tensor *tensors, size_t count) {
+  void **buffers = allocate(count, sizeof *buffers);
+  for (size_t i = 0; i < count; i++) buffers[i] = allocate(1, tensors[i].bytes);
+  return buffers;
+}
+
+engine engine_start(size_t threads, const core_list *cores) {
+  const runner_model *model = &runner_the_model;
+  const char *missing = model->missing_feature();
+  if (missing) {
+    fail(EXIT_BOARD, "This program needs the %s instructions, which this core lacks. Build it for this core.", missing);
+  }
+  engine self = {.model = model, .cores = cores->count ? *cores : big_cores()};
+  if (!confine_to(&self.cores) && cores->count) fail(EXIT_USAGE, "This board lacks a core that was asked for.");
+  self.threads = threads ? threads : self.cores.count;
+  if (self.threads > 1) {
+    self.context.scheduler = pool_start(self.threads, &self.cores);
+    if (!self.context.scheduler) fail(EXIT_BOARD, "This board cannot start %zu threads. Use fewer.", self.threads);
+  }
+  self.context.arena = allocate(1, model->arena_bytes);
+  self.context.state = allocate(1, model->state_bytes);
+  self.context.scratch = allocate(self.threads, model->scratch_bytes);
+  self.inputs = allocate_tensors(model->inputs, model->input_count);
+  self.outputs = allocate_tensors(model->outputs, model->output_count);
+  model->reset(&self.context);
+  return self;
+}
+
+// A scheduler that watches each step, and leaves the running to the pool.
+typedef struct {
+  neonsmith_scheduler scheduler;
+  const engine *engine;
+  observations observed;
+  size_t steps_done;
+} profiler;
+
+static void profile_step(neonsmith_scheduler *scheduler, const neonsmith_call *call, const neonsmith_step *step) {
+  profiler *self = (profiler *)scheduler;
+  const runner_model *model = self->engine->model;
+  neonsmith_scheduler *pool = self->engine->context.scheduler;
+  uint64_t elapsed = 0;
+  if (step->rows) {
+    const uint64_t start = nanoseconds();
+    pool ? pool->run(pool, call, step) : step->run(call, 0, 0, step->rows);
+    elapsed = nanoseconds() - start;
+  }
+  if (self->observed.step_times) self->observed.step_times[self->steps_done] = elapsed;
+  if (self->observed.show) model->show_results(call, self->steps_done % model->step_count, self->observed.show);
+  self->steps_done++;
+}
+
+void engine_run(const engine *self, size_t iterations, observations observed) {
+  profiler watcher = {{profile_step}, self, observed, 0};
+  neonsmith_context context = self->context;
+  if (observed.step_times || observed.show) context.scheduler = &watcher.scheduler;
+  for (size_t i = 0; i < iterations; i++) {
+    const uint64_t start = observed.latencies ? nanoseconds() : 0;
+    self->model->run(&context, (const void *const *)self->inputs, self->outputs);
+    if (observed.latencies) observed.latencies[i] = nanoseconds() - start;
+  }
+}

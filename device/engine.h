@@ -1,0 +1,37 @@
+// Owns the model's memory and threads, and runs and times inferences.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cores.h"
+#include "runner.h"
+
+enum { EXIT_USAGE = 2, EXIT_BOARD = 3 };
+
+typedef struct {
+  const runner_model *model;
+  neonsmith_context context;
+  void **inputs, **outputs;
+  size_t threads;
+  core_list cores;
+} engine;
+
+// What to watch during inferences. Each member may be NULL, and then costs nothing.
+typedef struct {
+  uint64_t *latencies;                          // nanoseconds for each inference
+  uint64_t *step_times;                         // nanoseconds for each inference and step
+  void (*show)(const void *data, size_t bytes); // is given every tensor that a step completes
+} observations;
+
+// Prints the message and ends the process.
+_Noreturn void fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Returns memory on a cache line, or fails.
+void *allocate(uint64_t count, uint64_t size);
+
+uint64_t nanoseconds(void);
+
+// With no `threads`, there is one for each core. With no `cores`, those are the big ones.
+engine engine_start(size_t threads, const core_list *cores);
+
+void engine_run(const engine *self, size_t iterations, observations observed);

@@ -1,0 +1,99 @@
+// A pool of threads that splits each step's rows evenly. Whoever includes this defines _GNU_SOURCE.
+//
+// Steps follow each other within microseconds, so a waiting thread spins for a while before it sleeps.
+#pragma once
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "context.h"
+#include "cores.h"
+
+enum { POOL_SPINS = 20000 };
+
+typedef struct {
+  _Alignas(64) sem_t start;  // on a cache line of its own
+  _Alignas(64) sem_t done;
+  struct pool *pool;
+  pthread_t thread;
+} pool_worker;
+
+typedef struct pool {
+  neonsmith_scheduler scheduler;
+  const neonsmith_call *call;
+  const neonsmith_step *step;  // NULL tells the workers to end
+  size_t threads, spins;
+  core_list cores;
+  pool_worker workers[];  // the first stands for the calling thread
+} pool;
+
+static inline void pool_wait(const pool *self, sem_t *event) {
+  for (size_t spin = 0; spin < self->spins; spin++) {
+    if (!sem_trywait(event)) return;
+  }
+  while (sem_wait(event)) continue;
+}
+
+static inline size_t pool_shares(const pool *self) {
+  return self->step->rows < self->threads ? self->step->rows : self->threads;
+}
+
+static inline void pool_run_share(const pool *self, size_t thread) {
+  const size_t each = self->step->rows / pool_shares(self), spare = self->step->rows % pool_shares(self);
+  const size_t begin = thread * each + (thread < spare ? thread : spare);
+  self->step->run(self->call, thread, begin, begin + each + (thread < spare));
+}
+
+static inline void *pool_work(void *argument) {
+  pool_worker *worker = argument;
+  const pool *self = worker->pool;
+  const size_t thread = (size_t)(worker - self->workers);
+  if (self->spins) pin_to(self->cores.numbers[thread]);
+  for (;;) {
+    pool_wait(self, &worker->start);
+    if (!self->step) return NULL;
+    pool_run_share(self, thread);
+    sem_post(&worker->done);
+  }
+}
+
+static inline void pool_run(neonsmith_scheduler *scheduler, const neonsmith_call *call, const neonsmith_step *step) {
+  if (!step->rows) return;
+  pool *self = (pool *)scheduler;
+  self->call = call;
+  self->step = step;
+  const size_t shares = pool_shares(self);
+  for (size_t thread = 1; thread < shares; thread++) sem_post(&self->workers[thread].start);
+  pool_run_share(self, 0);
+  for (size_t thread = 1; thread < shares; thread++) pool_wait(self, &self->workers[thread].done);
+}
+
+static inline void pool_stop(neonsmith_scheduler *scheduler) {
+  pool *self = (pool *)scheduler;
+  self->step = NULL;
+  for (size_t thread = 1; thread < self->threads; thread++) {
+    sem_post(&self->workers[thread].start);
+    pthread_join(self->workers[thread].thread, NULL);
+  }
+  free(self);
+}
+
+// Returns NULL if the threads cannot start. Where each has a core to itself, it is pinned there and may spin;
+// the first core is left for the calling thread.
+static inline neonsmith_scheduler *pool_start(size_t threads, const core_list *cores) {
+  pool *self = aligned_alloc(64, sizeof *self + threads * sizeof(pool_worker));
+  if (!self) return NULL;
+  *self = (pool){.scheduler = {pool_run}, .spins = threads <= cores->count ? POOL_SPINS : 0, .cores = *cores};
+  for (self->threads = 1; self->threads < threads; self->threads++) {
+    pool_worker *worker = &self->workers[self->threads];
+    worker->pool = self;
+    sem_init(&worker->start, 0, 0);
+    sem_init(&worker->done, 0, 0);
+    if (pthread_create(&worker->thread, NULL, pool_work, worker)) {
+      pool_stop(&self->scheduler);
+      return NULL;
+    }
+  }
+  return &self->scheduler;
+}

@@ -1,0 +1,25 @@
+// What the runner knows of the model that it is linked with. The runner itself is the same for every model.
+#pragma once
+#include <stddef.h>
+
+#include "context.h"
+
+typedef struct {
+  size_t bytes;
+  const char *type;  // as numpy names it
+} runner_tensor;
+
+typedef struct {
+  const char *(*missing_feature)(void);
+  void (*reset)(const neonsmith_context *context);
+  void (*run)(const neonsmith_context *context, const void *const *inputs, void *const *outputs);
+  // Shows the tensors that a step has just completed.
+  void (*show_results)(const neonsmith_call *call, size_t step, void (*show)(const void *data, size_t bytes));
+  size_t arena_bytes, state_bytes, scratch_bytes;
+  size_t input_count, output_count, step_count;
+  const runner_tensor *inputs, *outputs;
+  // Members of JSON objects, without the braces.
+  const char *profile_head, *profile_target, *const *profile_workloads;
+} runner_model;
+
+extern const runner_model runner_the_model;

@@ -1,0 +1,106 @@
+#define _GNU_SOURCE
+#include "serve.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "counters.h"
+
+static void receive(void *data, size_t bytes) {
+  if (fread(data, 1, bytes, stdin) != bytes) exit(EXIT_SUCCESS);
+}
+
+static void transmit(const void *data, size_t bytes) {
+  if (bytes && fwrite(data, 1, bytes, stdout) != bytes) exit(EXIT_BOARD);
+}
+
+static void transmit_number(uint64_t number) { transmit(&number, sizeof number); }
+
+static void begin_frame(uint64_t kind, uint64_t bytes) {
+  transmit_number(kind);
+  transmit_number(bytes);
+}
+
+static void transmit_tensor(const void *data, size_t bytes) {
+  begin_frame(FRAME_TENSOR, bytes);
+  transmit(data, bytes);
+}
+
+static void require(bool condition, const char *problem) {
+  if (condition) return;
+  begin_frame(FRAME_ERROR, __builtin_strlen(problem));
+  fputs(problem, stdout);
+  exit(EXIT_USAGE);
+}
+
+static uint64_t total_bytes(const runner_tensor *tensors, size_t count) {
+  uint64_t total = 0;
+  for (size_t i = 0; i < count; i++) total += tensors[i].bytes;
+  return total;
+}
+
+static void answer_run(const engine *running, uint64_t bytes) {
+  const runner_model *model = running->model;
+  struct {
+    uint64_t flags, warmup, iterations;
+  } request;
+  require(bytes == sizeof request + total_bytes(model->inputs, model->input_count), "the inputs have the wrong size");
+  receive(&request, sizeof request);
+  require(request.flags <= (RUN_TIME_STEPS | RUN_SHOW_TENSORS), "a flag is unknown");
+  require(request.iterations && request.iterations <= MOST_ITERATIONS && request.warmup <= MOST_ITERATIONS,
+          "the number of inferences is out of range");
+  for (size_t i = 0; i < model->input_count; i++) receive(running->inputs[i], model->inputs[i].bytes);
+
+  const bool time_steps = request.flags & RUN_TIME_STEPS;
+  const uint64_t time_count = request.iterations * (1 + (time_steps ? model->step_count : 0));
+  uint64_t *times = allocate(time_count, sizeof *times);
+  const observations observed = {times, time_steps ? times + request.iterations : NULL,
+                                 request.flags & RUN_SHOW_TENSORS ? transmit_tensor : NULL};
+  uint64_t before[COUNTERS], after[COUNTERS];
+  engine_run(running, request.warmup, (observations){0});
+  counters_read(before);
+  engine_run(running, request.iterations, observed);
+  counters_read(after);
+
+  begin_frame(FRAME_OUTPUTS, total_bytes(model->outputs, model->output_count));
+  for (size_t i = 0; i < model->output_count; i++) transmit(running->outputs[i], model->outputs[i].bytes);
+  begin_frame(FRAME_MEASURES, (1 + COUNTERS + time_count) * sizeof *times);
+  transmit_number(peak_memory());
+  for (int i = 0; i < COUNTERS; i++) transmit_number(after[i] == COUNTER_ABSENT ? after[i] : after[i] - before[i]);
+  transmit(times, time_count * sizeof *times);
+  free(times);
+}
+
+static void *watch_input(void *unused) {
+  (void)unused;
+  struct pollfd input = {.fd = STDIN_FILENO, .events = POLLRDHUP};
+  while (poll(&input, 1, -1) < 1) continue;
+  _exit(EXIT_SUCCESS);
+}
+
+void serve(const engine *running) {
+  pthread_t watcher;
+  pthread_create(&watcher, NULL, watch_input, NULL);  // an emulator that has no threads watches by itself
+
+  transmit(GREETING, sizeof GREETING - 1);
+  begin_frame(FRAME_HELLO, (2 + running->cores.count) * sizeof(uint64_t));
+  transmit_number(PROTOCOL_VERSION);
+  transmit_number(running->threads);
+  for (size_t i = 0; i < running->cores.count; i++) transmit_number(running->cores.numbers[i]);
+  for (;;) {
+    fflush(stdout);
+    struct {
+      uint64_t kind, bytes;
+    } frame;
+    receive(&frame, sizeof frame);
+    if (frame.kind == FRAME_RUN) {
+      answer_run(running, frame.bytes);
+    } else {
+      require(frame.kind == FRAME_RESET && !frame.bytes, "a frame is of an unknown kind");
+      running->model->reset(&running->context);
+      begin_frame(FRAME_RESET, 0);
+    }
+  }
+}

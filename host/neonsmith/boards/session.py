@@ -1,0 +1,170 @@
+"""A model that keeps running on a board, and answers any number of requests."""
+
+import struct
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neonsmith.boards.process import Process
+from neonsmith.boards.protocol import COUNTER_ABSENT, COUNTERS, MOST_ITERATIONS, MOST_THREADS, Channel, Frame, Run
+from neonsmith.codegen import busiest_thread_share, completed_tensors
+from neonsmith.errors import BoardError, UsageError
+from neonsmith.graph import Array, Tensor, TensorInfo
+from neonsmith.profile import Latency, Profile, WorkloadTime
+from neonsmith.toolchain import Program
+from neonsmith.toolchain.arguments import ordered_inputs
+
+if TYPE_CHECKING:
+    from neonsmith.boards.board import Board
+
+TIMEOUT_SECONDS = 600.0
+
+# Is given a workload's index, a tensor that it has completed, and that tensor's value on the board.
+Observer = Callable[[int, Tensor, Array], None]
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: dict[str, Array]  # of the last inference
+    latencies_us: tuple[float, ...]  # of each inference after the warm-up
+    counters: Mapping[str, float]  # for one inference, where the board's kernel allows them
+    peak_memory_bytes: int
+    profile: Profile | None
+
+    @property
+    def latency_us(self) -> Latency:
+        return Latency.of(self.latencies_us)
+
+
+class Session:
+    """One process on a board. The model's state carries over from each inference to the next, until `reset`.
+
+    `threads` is by default one for each of `cores`, which are by default the board's big ones. `timeout` limits
+    each request. Threads of the host may share a session, and take turns.
+    """
+
+    def __init__(
+        self,
+        board: "Board",
+        program: Program,
+        *,
+        threads: int | None = None,
+        cores: Sequence[int] = (),
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        threads = board.default_threads if threads is None else threads
+        options = ["--threads", str(_within("threads", threads, 1, MOST_THREADS))] if threads is not None else []
+        options += ["--cores", ",".join(map(str, cores))] if cores else []
+        board.require_support(program.target)
+        self.board, self.program, self.timeout = board, program, timeout
+        self._turn = threading.Lock()
+        self._closed = False
+        self._process = Process(board.start([board.put(program.path), "--serve", *options]))
+        self._channel = Channel(self._process, board.name)
+        with self._request("Starting the program"):
+            self.threads, self.cores = self._channel.greet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the process on the board, even in the middle of an inference."""
+        self._closed = True
+        self._process.streams.kill()
+
+    def reset(self) -> None:
+        """Set the model's state to its initial value."""
+        with self._request("Resetting the model"):
+            self._channel.send(Frame.RESET)
+            self._channel.receive(Frame.RESET)
+
+    def run(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        iterations: int = 1,
+        warmup: int = 0,
+        profile: bool = False,
+        observer: Observer | None = None,
+    ) -> Result:
+        """Run `warmup` inferences and then `iterations` measured ones. Only a `profile` times each workload."""
+        interface = self.program.interface
+        arrays = ordered_inputs(interface.inputs, inputs)
+        _within("iterations", iterations, 1, MOST_ITERATIONS)
+        _within("warm-up inferences", warmup, 0, MOST_ITERATIONS)
+        flags = (Run.TIME_STEPS if profile else 0) | (Run.SHOW_TENSORS if observer else 0)
+        with self._request("Running the model"):
+            request = struct.pack("<3Q", flags, warmup, iterations)
+            self._channel.send(Frame.RUN, [request, *(array.tobytes() for array in arrays)])
+            if observer:
+                for _ in range(iterations):
+                    self._observe(observer)
+            outputs = self._receive_outputs()
+            measures = np.frombuffer(self._channel.receive(Frame.MEASURES), "<u8")
+        (peak,), counts, latencies, step_times = np.split(measures, np.cumsum([1, len(COUNTERS), iterations]))
+        counters = {name: int(n) / iterations for name, n in zip(COUNTERS, counts, strict=True) if n != COUNTER_ABSENT}
+        result = Result(outputs, tuple((latencies / 1000).tolist()), counters, int(peak), None)
+        return replace(result, profile=self._profile(result, step_times)) if profile else result
+
+    @contextmanager
+    def _request(self, activity: str) -> Iterator[None]:
+        with self._turn:
+            if self._closed:
+                raise BoardError(f"The model no longer runs on {self.board.name}. Load it again.")
+            try:
+                with self._process.limit(self.timeout, f"{activity} on {self.board.name}"):
+                    yield
+            except BaseException:  # half an answer may be on its way
+                self.close()
+                raise
+
+    def _observe(self, observer: Observer) -> None:
+        for index, tensors in enumerate(completed_tensors(self.program.optimized.workloads)):
+            for tensor in tensors:
+                observer(index, tensor, _array(self._channel.receive(Frame.TENSOR), tensor.info))
+
+    def _receive_outputs(self) -> dict[str, Array]:
+        data, outputs, start = self._channel.receive(Frame.OUTPUTS), {}, 0
+        for name, info in self.program.interface.outputs.items():
+            outputs[name] = _array(data[start : start + info.nbytes], info)
+            start += info.nbytes
+        return outputs
+
+    def _profile(self, result: Result, step_times: Array) -> Profile:
+        interface, iterations = self.program.interface, len(result.latencies_us)
+        medians = np.median(step_times.reshape(iterations, len(interface.workloads)), axis=0) / 1000
+        return Profile(
+            model=self.program.name,
+            board=self.board.description,
+            threads=self.threads,
+            cores=self.cores,
+            busiest_thread_share=round(busiest_thread_share(self.program.optimized.workloads, self.threads), 4),
+            iterations=iterations,
+            arena_bytes=interface.arena_bytes,
+            peak_memory_bytes=result.peak_memory_bytes,
+            counters=result.counters,
+            latency_us=result.latency_us,
+            workloads=[
+                WorkloadTime(**asdict(workload), time_us=round(time, 3))
+                for workload, time in zip(interface.workloads, medians.tolist(), strict=True)
+            ],
+            fallbacks=self.program.optimized.messages,
+        )
+
+
+def _array(data: bytearray, info: TensorInfo) -> Array:
+    return np.frombuffer(data, info.dtype).reshape(info.shape)
+
+
+def _within(what: str, count: int, least: int, most: int) -> int:
+    if not least <= count <= most:
+        raise UsageError(f"The number of {what} must be from {least} to {most:,}, not {count}.")
+    return count

@@ -1,0 +1,74 @@
+"""Gives every tensor of a model its address."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from neonsmith.backends import Copy, Workload
+from neonsmith.codegen.arena import Span, align, pack
+from neonsmith.codegen.views import Buffer, Space, Views
+from neonsmith.codegen.weights import Weights
+from neonsmith.graph import Graph, Tensor
+
+
+@dataclass(frozen=True)
+class Place:
+    space: Space
+    index: int  # among the caller's inputs or outputs
+    offset: int
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    places: Mapping[Tensor, Place]
+    copies: Mapping[Workload, Sequence[Copy]]  # those that did not become views
+    before: Sequence[Copy]  # from the caller's buffers
+    after: Sequence[Copy]  # to the caller's buffers and to the state
+    reset: Sequence[Copy]  # the states that do not start as zeros
+    weights: Weights
+    arena_bytes: int
+    state_bytes: int
+    scratch_bytes: int
+
+
+def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
+    views = Views(graph, workloads)
+    initial = [(Tensor.constant(state.initial), state.before) for state in graph.states]
+    reset = [Copy(value, state, state.info.nbytes) for value, state in initial if any(value.value.tobytes())]
+    steps = [
+        _copied(views.before),
+        *([*workload.inputs, *workload.outputs, *_copied(workload.copies)] for workload in workloads),
+        _copied([*views.after, *reset]),
+    ]
+    first = {tensor: step for step, tensors in reversed(list(enumerate(steps))) for tensor in tensors}
+    last = {tensor: step for step, tensors in enumerate(steps) for tensor in tensors}
+    buffers = list(dict.fromkeys([*map(views.buffer, last), *views.buffers.values()]))
+
+    def spans(buffer: Buffer) -> list[Span]:
+        return [Span(at, at + t.info.nbytes, first[t], last[t]) for t, at in buffer.offsets.items() if t in last]
+
+    starts = dict.fromkeys(buffers, 0)
+    in_arena = [buffer for buffer in buffers if buffer.space == "arena" and buffer.nbytes]
+    starts.update(zip(in_arena, pack([spans(buffer) for buffer in in_arena]), strict=True))
+    weights, state_bytes = Weights(), 0
+    for buffer in buffers:
+        if buffer.space == "weights":
+            starts[buffer] = weights.add(buffer.owner.value, views.reach(buffer))
+        elif buffer.space == "state":
+            starts[buffer] = state_bytes
+            state_bytes = align(state_bytes + views.reach(buffer))
+    arena_ends = (starts[buffer] + views.reach(buffer) for buffer in buffers if buffer.space == "arena")
+    return MemoryPlan(
+        places={t: Place(b.space, b.index, starts[b] + at) for b in buffers for t, at in b.offsets.items()},
+        copies=views.copies,
+        before=views.before,
+        after=views.after,
+        reset=reset,
+        weights=weights,
+        arena_bytes=align(max(arena_ends, default=0)),
+        state_bytes=state_bytes,
+        scratch_bytes=align(max((workload.scratch_bytes for workload in workloads), default=0)),
+    )
+
+
+def _copied(copies: Iterable[Copy]) -> list[Tensor]:
+    return [tensor for copy in copies for tensor in (copy.source, copy.target)]

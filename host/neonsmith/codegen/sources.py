@@ -1,0 +1,123 @@
+"""Renders the C of a whole model."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from neonsmith.backends import Workload
+from neonsmith.backends.rendering import render
+from neonsmith.codegen import spelling
+from neonsmith.codegen.interface import Interface, describe_workloads
+from neonsmith.codegen.memory import plan_memory
+from neonsmith.codegen.steps import Addresses, make_steps, split_into_files
+from neonsmith.codegen.weights import Weights
+from neonsmith.graph import Tensor
+from neonsmith.optimizer import OptimizedNetwork
+from neonsmith.profile import FORMAT, VERSION
+
+
+@dataclass(frozen=True)
+class Sources:
+    interface: Interface
+    library: Mapping[str, str]  # the model's C files and headers, by name
+    description: str  # the C that tells the runner about the model
+    declarations: str  # the part of the header that cffi reads
+    weights: Weights
+
+    def write(self, folder: Path) -> None:
+        """Write all that the library is compiled from."""
+        for name, text in self.library.items():
+            (folder / name).write_bytes(text.encode())
+        with (folder / f"{self.interface.symbol}.weights").open("wb") as file:
+            self.weights.write(file)
+
+
+def generate(optimized: OptimizedNetwork) -> Sources:
+    graph, workloads = optimized.graph, optimized.workloads
+    plan = plan_memory(graph, workloads)
+    symbol = _symbol(optimized.name)
+    interface = Interface(
+        symbol=symbol,
+        inputs={tensor.name: tensor.info for tensor in graph.inputs},
+        outputs={name: tensor.info for name, tensor in graph.outputs.items()},
+        workloads=describe_workloads(optimized),
+        arena_bytes=plan.arena_bytes,
+        state_bytes=plan.state_bytes,
+        scratch_bytes=plan.scratch_bytes,
+        weight_bytes=plan.weights.nbytes,
+    )
+    addresses = Addresses(symbol, plan)
+    steps, kernels = make_steps(workloads, addresses)
+
+    def part(template: str, **description: object) -> str:
+        shared = {"model": interface, "symbol": symbol, "target": optimized.target, "spelling": spelling}
+        return render(f"model/{template}.j2", **shared, **description)
+
+    declarations = part("declarations.h")
+    context = device_file("context.h")
+    library = {
+        f"{symbol}.h": part("model.h", context=context, declarations=declarations),
+        f"{symbol}_steps.h": part("steps.h", steps=steps),
+        f"{symbol}.c": part(
+            "model.c",
+            steps=steps,
+            digest=plan.weights.digest,
+            before=addresses.copies(plan.before),
+            after=addresses.copies(plan.after),
+            reset=addresses.copies(plan.reset),
+        ),
+        "neonsmith_features.h": device_file("neonsmith_features.h"),
+    }
+    for index, group in enumerate(split_into_files(kernels)):
+        headers = sorted({header for kernel in group for header in kernel.headers})
+        library[f"{symbol}_kernels_{index}.c"] = part("kernels.c", kernels=group, headers=headers)
+    library |= _kernel_headers(header for kernel in kernels for header in sorted(kernel.headers))
+
+    head = {"format": FORMAT, "version": VERSION, "model": optimized.name}
+    description = render(
+        "model/description.c.j2",
+        model=interface,
+        symbol=symbol,
+        head=_members(head),
+        target=_members(optimized.target.description),
+        workloads=[_members(asdict(info)) for info in interface.workloads],
+        results=[[(addresses.of(t), t.info.nbytes) for t in tensors] for tensors in completed_tensors(workloads)],
+    )
+    return Sources(interface, library, description, re.sub(r"(?m)^#.*", "", context) + declarations, plan.weights)
+
+
+def completed_tensors(workloads: Sequence[Workload]) -> list[list[Tensor]]:
+    """Return for each workload the tensors of which it writes the last part."""
+    last_writer = {tensor: workload for workload in workloads for tensor in workload.outputs}
+    return [[tensor for tensor in workload.outputs if last_writer[tensor] is workload] for workload in workloads]
+
+
+def device_file(name: str) -> str:
+    return files("neonsmith.device").joinpath(name).read_text(encoding="utf-8")
+
+
+def _symbol(name: str) -> str:
+    """The header is named after the model, and must not stand in for one that the sources include."""
+    symbol = spelling.identifier(name, "model")
+    own = (file.name for folder in ("kernels_c", "device") for file in files(f"neonsmith.{folder}").iterdir())
+    taken = f"{symbol.lower()}.h" in own or symbol.lower() in ("neonsmith", "m", "c")
+    return f"{symbol}_model" if taken else symbol
+
+
+def _kernel_headers(names: Iterable[str]) -> dict[str, str]:
+    """Return headers from kernels_c, with those that they include."""
+    found: dict[str, str] = {}
+    pending = list(names)
+    for name in pending:
+        if name not in found:
+            found[name] = files("neonsmith.kernels_c").joinpath(name).read_text(encoding="utf-8")
+            pending += re.findall(r'(?m)^#include "(.+)"', found[name])
+    return found
+
+
+def _members(values: Mapping[str, object]) -> str:
+    """Return a C literal of a JSON object without its braces, so that the runner can add to it."""
+    return spelling.string(json.dumps(values)[1:-1])

@@ -1,0 +1,152 @@
+"""A C compiler for one target, as configs/toolchains.yaml describes it."""
+
+import importlib.util
+import logging
+import os
+import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from neonsmith.errors import ToolchainError, UsageError
+from neonsmith.target import Target
+
+_PATIENCE_SECONDS = 5
+_MACHINES = {"aarch64": "aarch64", "armv7": "arm", "armv6": "arm", "x86_64": "x86_64"}
+
+
+@dataclass(frozen=True)
+class Compiler:
+    toolchain: str
+    command: tuple[str, ...]
+    flags: tuple[str, ...]
+    base_flags: tuple[str, ...]  # for the architecture's oldest core
+    core_flags: tuple[str, ...]
+    shared_flags: tuple[str, ...]
+
+    @staticmethod
+    def find(target: Target, toolchain: str | None = None, flags: Sequence[str] = ()) -> "Compiler":
+        """`toolchain` is zig, gcc or clang, with an optional `:PROGRAM`. Its default is $NEONSMITH_TOOLCHAIN, or zig."""
+        name, _, program = (toolchain or os.environ.get("NEONSMITH_TOOLCHAIN") or "zig").partition(":")
+        known = _configuration()["toolchains"]
+        if name not in known:
+            raise UsageError(f"The toolchain {name!r} is not one of {', '.join(known)}. For a path, write gcc:PATH.")
+        described = known[name]
+        if target.architecture not in described["architectures"]:
+            raise ToolchainError(f"The {name} toolchain is not set up for {target.architecture}. Use zig.")
+        machine, cores = described["architectures"][target.architecture], described.get("cores", {})
+        order = "in-order" if target.tuning.in_order else "out-of-order"
+        command = (_locate(program or machine["command"][0], name), *machine["command"][1:])
+        if name != "zig":
+            _check_machine(command, target)
+        return Compiler(
+            toolchain=name,
+            command=command,
+            flags=(*_configuration()["flags"], *described.get("flags", ()), *flags),
+            base_flags=tuple(machine.get("base", ())),
+            core_flags=(*_core_flags(machine, target), *cores.get(order, ()), *cores.get(target.cpu, ())),
+            shared_flags=tuple(machine.get("shared", ())),
+        )
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever the compiler's results might."""
+        status = Path(self.command[0]).stat()
+        return f"{self} {status.st_size} {status.st_mtime_ns}"
+
+    def for_base_core(self) -> "Compiler":
+        return replace(self, core_flags=self.base_flags)
+
+    def compile(self, source: Path, output: Path) -> None:
+        _run([*self.command, *self.flags, *self.core_flags, "-c", source.name, "-o", output], source.parent)
+
+    def link_program(self, objects: Sequence[Path], output: Path) -> None:
+        """Link statically, with the names of functions but no debug information."""
+        options = ["-static", "--gc-sections", "--strip-debug", "--build-id=none", "-z", "stack-size=8388608"]
+        if self.toolchain == "zig":
+            start, *libraries = self._zig_runtime(output.parent)
+            _run([self.command[0], "ld.lld", *options, start, *objects, *libraries, "-o", output], output.parent)
+        else:
+            passed = "-Wl," + ",".join(options[1:])
+            _run([*self.command, "-static", passed, *objects, "-pthread", "-lm", "-o", output], output.parent)
+
+    def link_shared(self, objects: Sequence[Path], output: Path) -> None:
+        options = ["-O2", "-shared", "-s", f"-Wl,--gc-sections,-soname,{output.name}"]
+        self._link([*self.shared_flags, *options, *objects, "-pthread", "-lm", "-o", output], output.parent)
+
+    def _zig_runtime(self, folder: Path) -> list[Path]:
+        """Return zig's start-up file and C library, which it shows when it links an empty program.
+
+        `zig cc` keeps either both the symbols and the debug information or neither, so its linker is run directly.
+        """
+        (folder / "empty.c").write_text("int main(void) { return 0; }\n", encoding="utf-8")
+        shown = self._link(["-O2", "-static", "-s", "-pthread", "empty.c", "-lm", "-o", "empty"], folder)
+        found = re.search(r" -o empty (.*?)o[\\/]\w{32}[\\/]crt1\.o", shown)
+        if not found:
+            raise ToolchainError("This version of zig links in an unknown way. Reinstall neonsmith to get its own.")
+        runtime = re.findall(r"o[\\/]\w{32}[\\/](?:crt1\.o|lib\w+\.a)", shown)
+        return [folder / found[1] / name for name in dict.fromkeys(runtime)]
+
+    def _link(self, arguments: Sequence[str | Path], folder: Path) -> str:
+        message = "Building the C library for this architecture. That takes a minute or two, and happens only once."
+        notice = threading.Timer(_PATIENCE_SECONDS, logging.getLogger("neonsmith").warning, [message])
+        if self.toolchain == "zig":
+            notice.start()
+        try:
+            return _run([*self.command, *self.base_flags, *arguments], folder)
+        finally:
+            notice.cancel()
+
+
+@cache
+def _configuration() -> Any:
+    return yaml.safe_load(files("neonsmith.configs").joinpath("toolchains.yaml").read_text(encoding="utf-8"))
+
+
+def _core_flags(machine: Mapping[str, Any], target: Target) -> list[str]:
+    extras = [flag for feature, flag in machine.get("features", {}).items() if feature in target.features]
+    if target.cpu.startswith("generic-"):
+        core = machine.get("extended", machine["generic"]) if extras else machine["generic"]
+    else:
+        core = machine["named"].format(cpu=target.cpu, cpu_=target.cpu.replace("-", "_"))
+    return [core + "".join(flag for flag in extras if flag[0] == "+"), *(flag for flag in extras if flag[0] == "-")]
+
+
+def _locate(program: str, toolchain: str) -> str:
+    package = importlib.util.find_spec("ziglang") if program == "zig" else None
+    found = shutil.which(program, path=str(Path(package.origin).parent) if package and package.origin else None)
+    if not found:
+        raise ToolchainError(f"The compiler {program} is not installed. Install it, or name one as {toolchain}:PATH.")
+    return str(Path(found).absolute())
+
+
+def _check_machine(command: Sequence[str], target: Target) -> None:
+    machine = _run([*command, "-dumpmachine"], Path.cwd()).strip()
+    if not (machine.startswith(_MACHINES[target.architecture]) and "linux" in machine):
+        raise ToolchainError(
+            f"{command[0]} compiles for {machine or 'an unknown machine'}, not for {target.architecture} Linux: "
+            "name a cross-compiler, or use the zig toolchain."
+        )
+
+
+def _run(command: Sequence[str | Path], folder: Path) -> str:
+    # zig would keep a copy of every result for ever.
+    environment = os.environ | {"ZIG_LOCAL_CACHE_DIR": str(folder / "zig-cache"), "ZIG_VERBOSE_LINK": "1"}
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=environment, input="", capture_output=True, encoding="utf-8", errors="replace"
+        )
+    except OSError as error:
+        raise ToolchainError(f"The compiler {command[0]} does not start: {error.strerror}.") from None
+    if done.returncode:
+        complaint = "\n".join((done.stderr or done.stdout).splitlines()[:40])
+        raise ToolchainError(f"{Path(command[0]).name} failed with status {done.returncode}:\n{complaint}")
+    return done.stdout + done.stderr
