@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from neonsmith.backends.strided import View
 from neonsmith.backends.workload import Workload
 from neonsmith.graph import Graph, Layer, Node, Tensor
 from neonsmith.target import Target
@@ -18,6 +19,7 @@ class Lowering:
     fuse: bool
     fast_math: bool
     taken: set[Node] = field(default_factory=set)
+    views: dict[Tensor, View] = field(default_factory=dict)  # tensors left unwritten, for their users to compose with
 
     def follower(self, tensor: Tensor) -> Node | None:
         """Return the node that a tensor's workload may take in, since nothing else needs the tensor."""

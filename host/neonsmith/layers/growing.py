@@ -11,6 +11,7 @@ import numpy as np
 from neonsmith.errors import require
 from neonsmith.graph import Add, Array, Composite, Layer, Shape, Tensor, TensorInfo
 from neonsmith.layers.arithmetic import stored_bounds
+from neonsmith.layers.indexing import Gather
 from neonsmith.layers.reshaping import Reshape, moved
 
 PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
@@ -70,6 +71,17 @@ class Pad(Layer):
         if self.mode == "constant":
             return np.pad(x.value, self.padding, constant_values=stored(self.value, x.info))
         return np.pad(x.value, self.padding, self.mode)
+
+    def lower(self, add: Add, *inputs: Tensor) -> Tensor | None:
+        """Backends repeat elements along at most two axes, and once each way. Any more is a gather for each axis."""
+        (x,), padded = inputs, [axis for axis, pair in enumerate(self.padding) if any(pair)]
+        once = all(max(self.padding[axis]) < x.shape[axis] for axis in padded)
+        if self.mode == "constant" or not x.info.size or (once and len(padded) <= 2):
+            return None
+        for axis in padded:
+            indices = np.pad(np.arange(x.shape[axis], dtype=np.int32), self.padding[axis], self.mode)
+            x = add(Gather(axis), x, Tensor.constant(indices))
+        return x
 
 
 def stored(value: float, info: TensorInfo) -> Array:

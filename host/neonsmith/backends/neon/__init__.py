@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
-from neonsmith.backends.views import VIEWS
+from neonsmith.backends.indexing import indexing_family
+from neonsmith.backends.movement import movement_family
+from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.graph import Node
 from neonsmith.target import Target
 
@@ -11,7 +14,11 @@ from neonsmith.target import Target
 @dataclass(frozen=True)
 class NeonBackend(FamilyBackend):
     name = "neon"
-    families = (VIEWS,)
+    families = (
+        movement_family(tile_move),
+        indexing_family(neon=True),
+        DEBUG,
+    )
 
     def supports(self, node: Node, target: Target) -> str | None:
         if "neon" not in target.features:

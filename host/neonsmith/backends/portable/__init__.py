@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 
+from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
+from neonsmith.backends.indexing import indexing_family
+from neonsmith.backends.movement import movement_family
 from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
-from neonsmith.backends.views import VIEWS
 
 
 @dataclass(frozen=True)
 class PortableBackend(FamilyBackend):
     name = "portable"
-    families = (VIEWS, PRODUCTS, DEPTHWISE)
+    families = (
+        movement_family(),
+        indexing_family(neon=False),
+        DEBUG,
+        PRODUCTS,
+        DEPTHWISE,
+    )
