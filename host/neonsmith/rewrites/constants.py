@@ -16,9 +16,11 @@ def lower(site: Site, layer: Layer) -> Replacement:
 
 @rule(Layer)
 def fold_constants(site: Site, layer: Layer) -> Replacement:
+    outputs = site.node.outputs
+    if not any(tensor.info.size for tensor in outputs):  # so no kernel has to cope with an empty result
+        return tuple(Tensor(old.name, old.info, np.empty(old.shape, old.dtype)) for old in outputs)
     if layer.opaque or not all(tensor.is_constant for tensor in site.inputs):
         return None
-    outputs = site.node.outputs
     given = sum(tensor.info.size for tensor in set(site.inputs))
     if sum(tensor.info.size for tensor in outputs) > max(given, MOST_GROWN_ELEMENTS):
         return None
