@@ -1,0 +1,204 @@
+"""What happens to sums while they are still in registers: bias, requantisation, bounds, and the layers fused in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from neonsmith.backends.families import Lowering
+from neonsmith.backends.neon.products.operands import as_bytes, signed_offset, signed_type
+from neonsmith.graph import Array, Node, Tensor
+from neonsmith.layers import ElementwiseBinary
+from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, fixed_point, stored_bounds
+from neonsmith.layers.weighted import Weighted
+
+SUFFIXES = {"float32": "f32", "float16": "f16", "int32": "s32", "int16": "s16", "int8": "s8"}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The sums of one pixel that share a record of constants, and where they go."""
+
+    sums: tuple[str, ...]
+    record: int
+    pointer: str
+    offset: int
+    channels: int
+
+
+@dataclass(frozen=True)
+class Store:
+    """The pieces that fill one register of output."""
+
+    pieces: tuple[Piece, ...]
+    new_records: tuple[int, ...]  # those that no store before has loaded
+    whole: bool  # the register goes to memory as it is
+
+
+@dataclass(frozen=True)
+class Rescale:
+    """The shortest sequence of instructions that gives the reference's bits for a layer's actual scales."""
+
+    multiply: str  # an intrinsic, or "float"
+    columns: dict[str, Array]  # a value for each channel: scale, and perhaps raise and shift
+    narrowing_shift: int  # for all channels, on the way to 16 bits
+    narrowing_rounds: bool = False
+    ties: str | None = None  # negative ties move away from zero: in "all" channels, or in those that are "shifted"
+
+    @staticmethod
+    def choose(scales: Array, rounding: str, negatives_matter: bool, bits: int) -> "Rescale":
+        if rounding == "even":
+            return Rescale("float", {"scale": scales.astype(np.float32)}, 0)
+        multipliers, shifts = fixed_point(scales)
+        once = rounding != "twice"
+        # A truncating multiply and a rounding shift round once together, if there is a bit to shift out.
+        right = np.maximum(-shifts, once)
+        columns = {"scale": multipliers.astype(np.int32)}
+        if (shifts + right).any():
+            columns["raise"] = (shifts + right).astype(np.int32)
+        multiply = "vqdmulhq_s32" if once else "vqrdmulhq_s32"
+        ties = ("all" if right.all() else "shifted") if negatives_matter and not once else None
+        least, most = int(right.min()), int(right.max())
+        if 1 <= least == most <= 16:
+            return Rescale(multiply, columns, least, True, ties)
+        # Truncating shifts commute with the rounding one, so that can act on half as many registers, as long as
+        # saturating to 16 bits touches only what would saturate at the end.
+        early = min(least - 1, 16)
+        if early >= 0 and most - early <= 15 - bits:
+            return Rescale(multiply, columns | {"late": (early - right).astype(np.int16)}, early, False, ties)
+        return Rescale(multiply, columns | {"shift": (-right).astype(np.int32)}, 0, False, ties)
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """8-bit values are signed here. `unsigned` says that they are stored as uint8."""
+
+    sums: np.dtype[np.generic]
+    stored: np.dtype[np.generic]
+    bounds: Bounds = UNBOUNDED  # in stored values
+    rescale: Rescale | None = None
+    zero: int = 0
+    unsigned: bool = False
+    addition: Node | None = None
+    residual: Tensor | None = None
+    nodes: tuple[Node, ...] = ()
+
+    @staticmethod
+    def after(node: Node, lowering: Lowering, *, may_add: bool) -> "Epilogue":
+        """Return the epilogue of a weighted layer, with whatever follows it that it can take in."""
+        epilogue = _own_epilogue(node)
+        follower = lowering.follower(node.output)
+        if may_add and follower and (residual := _residual(follower, node.output)):
+            return replace(epilogue, addition=follower, residual=residual, nodes=(node, follower))
+        return epilogue
+
+    @property
+    def output(self) -> Tensor:
+        return self.nodes[-1].output
+
+    @property
+    def suffix(self) -> str:
+        return SUFFIXES[self.stored.name]
+
+    @property
+    def sums_suffix(self) -> str:
+        return SUFFIXES[self.sums.name]
+
+    @property
+    def granule(self) -> int:
+        """The registers of sums in a piece."""
+        return 2 if self.rescale else 1
+
+    @property
+    def channels(self) -> int:
+        """The channels in a piece."""
+        return self.granule * 16 // self.sums.itemsize
+
+    @property
+    def paired(self) -> int:
+        """The pieces in a store."""
+        return 16 // (self.channels * self.stored.itemsize)
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The bounds, as far as saturation does not already keep them."""
+        least, most = (
+            UNBOUNDED if not self.rescale else (np.iinfo(self.stored.name).min, np.iinfo(self.stored.name).max)
+        )
+        return _binding(self.bounds, least, most)
+
+    @property
+    def addition_limits(self) -> tuple[float | None, float | None]:
+        assert self.addition and isinstance(self.addition.layer, ElementwiseBinary)
+        return _binding(self.addition.layer.bounds, *UNBOUNDED)
+
+    @property
+    def operations(self) -> float:
+        """Roughly, the instructions for each register of sums."""
+        clamping = sum(limit is not None for limit in self.limits)
+        if not self.rescale:
+            return 1 + clamping + 3 * bool(self.addition)
+        return 4.5 + bool(self.rescale.ties) + clamping / 4 + 5 * bool(self.addition)
+
+    @cached_property
+    def fields(self) -> list[tuple[str, str, int]]:
+        """The registers of a record after its bias, as (name, suffix of its type, offset in bytes)."""
+        registers = [
+            (f"{name}{index}", SUFFIXES[values.dtype.name])
+            for name, values in self._columns.items()
+            for index in range(self.channels * values.itemsize // 16)
+        ]
+        return [(*register, 16 * (self.granule + index)) for index, register in enumerate(registers)]
+
+    @property
+    def record_bytes(self) -> int:
+        return 16 * (self.granule + len(self.fields))
+
+    def records(self, bias: Array, starts: Array) -> Array:
+        """Return a row of bytes for each piece that starts at one of these channels."""
+        chosen = np.minimum(starts[:, None] + np.arange(self.channels), len(bias) - 1)
+        columns = [bias[chosen].astype(self.sums), *(values[chosen] for values in self._columns.values())]
+        return np.hstack([as_bytes(column) for column in columns])
+
+    def stores(self, pieces: Sequence[Piece]) -> list[Store]:
+        stores, loaded = [], set[int]()
+        for first in range(0, len(pieces), self.paired):
+            group = tuple(pieces[first : first + self.paired])
+            wanted = [
+                (group[0].pointer, group[0].offset + i * self.channels, self.channels) for i in range(self.paired)
+            ]
+            whole = [(piece.pointer, piece.offset, piece.channels) for piece in group] == wanted
+            stores.append(Store(group, tuple(sorted({piece.record for piece in group} - loaded)), whole))
+            loaded.update(piece.record for piece in group)
+        return stores
+
+    @property
+    def _columns(self) -> dict[str, Array]:
+        return self.rescale.columns if self.rescale else {}
+
+
+def _binding(bounds: Bounds, least: float, most: float) -> tuple[float | None, float | None]:
+    return bounds[0] if bounds[0] > least else None, bounds[1] if bounds[1] < most else None
+
+
+def _own_epilogue(node: Node) -> Epilogue:
+    layer, output = node.layer, node.output
+    assert isinstance(layer, Weighted)
+    if not output.quantization:
+        return Epilogue(output.dtype, output.dtype, layer.bounds, nodes=(node,))
+    offset = signed_offset(output)
+    least, most = (bound - offset for bound in stored_bounds(layer.bounds, output.info))
+    zero = output.zero_point - offset
+    scales = layer.scales(node.inputs[0], node.inputs[1], output.info)
+    rescale = Rescale.choose(scales, layer.sum_rounding, least < zero, 8 * output.dtype.itemsize)
+    return Epilogue(np.dtype(np.int32), signed_type(output), (least, most), rescale, zero, bool(offset), nodes=(node,))
+
+
+def _residual(follower: Node, result: Tensor) -> Tensor | None:
+    """Return what a node adds to a result, if it is a plain addition of equal shapes."""
+    if not isinstance(follower.layer, ElementwiseBinary) or follower.layer.operation != "add":
+        return None
+    others = [tensor for tensor in follower.inputs if tensor is not result]
+    fits = len(others) == 1 and others[0].shape == result.shape and result.dtype.kind == "f"
+    return others[0] if fits else None

@@ -1,0 +1,86 @@
+// What the convolution, depthwise and fully connected kernels share.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "vector.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
+#define NEVER_INLINE static __attribute__((noinline))
+
+// Keeps loads and stores on their side of this point, so that a tile stays in registers.
+#define FENCE() __asm__ volatile("" ::: "memory")
+// Has a value computed by this point, in a register, and hides where it came from.
+#define PIN(value) __asm__ volatile("" : "+w"(value))
+
+#ifndef __aarch64__
+#define HALF_WITH_LANE(type, a, lane, count) ((lane) < (count) ? vget_low_##type(a) : vget_high_##type(a))
+#define vfmaq_laneq_f32(sum, b, a, lane) vmlaq_lane_f32(sum, b, HALF_WITH_LANE(f32, a, lane, 2), (lane) & 1)
+#define vmlal_laneq_s16(sum, b, a, lane) vmlal_lane_s16(sum, b, HALF_WITH_LANE(s16, a, lane, 4), (lane) & 3)
+#endif
+
+ALWAYS_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+// Turns uint8 values into int8 ones that are 128 lower, and back.
+ALWAYS_INLINE int8x16_t flipq(int8x16_t x) { return veorq_s8(x, vdupq_n_s8(-128)); }
+ALWAYS_INLINE int8x8_t flip(int8x8_t x) { return veor_s8(x, vdup_n_s8(-128)); }
+
+// Lane i takes the pair of bytes from lane i ^ 1, or from lane i ^ 2.
+ALWAYS_INLINE int8x16_t swap1q(int8x16_t x) { return vreinterpretq_s8_s16(vrev32q_s16(vreinterpretq_s16_s8(x))); }
+ALWAYS_INLINE int8x16_t swap2q(int8x16_t x) { return vreinterpretq_s8_s32(vrev64q_s32(vreinterpretq_s32_s8(x))); }
+ALWAYS_INLINE int8x8_t swap1(int8x8_t x) { return vreinterpret_s8_s16(vrev32_s16(vreinterpret_s16_s8(x))); }
+ALWAYS_INLINE int8x8_t swap2(int8x8_t x) { return vreinterpret_s8_s32(vrev64_s32(vreinterpret_s32_s8(x))); }
+
+// Fills 8 bytes with the 1, 2 or 4 pairs of bytes at an address.
+ALWAYS_INLINE int8x8_t load_pairs(const int8_t *from, int pairs) {
+  int16_t one;
+  int32_t two;
+  if (pairs == 1) return memcpy(&one, from, 2), vreinterpret_s8_s16(vdup_n_s16(one));
+  if (pairs == 2) return memcpy(&two, from, 4), vreinterpret_s8_s32(vdup_n_s32(two));
+  return vld1_s8(from);
+}
+
+// Sets a number of bytes that is known when compiling to a pattern whose period divides it.
+ALWAYS_INLINE void fill_bytes(void *start, size_t count, int8x16_t pattern) {
+  int8_t *to = start;
+  PIN(pattern);
+#pragma GCC unroll 4
+  for (size_t done = 0; done + 16 <= count; done += 16) vst1q_s8(to + done, pattern);
+  memcpy(to + count / 16 * 16, &pattern, count % 16);
+}
+
+// Copies a number of bytes that is known when compiling, and may make them signed on the way.
+ALWAYS_INLINE void copy_bytes(void *target, const void *source, size_t count, int flips) {
+  int8_t *to = target;
+  const int8_t *from = source;
+  int8x16_t bytes = vdupq_n_s8(0);
+#pragma GCC unroll 4
+  for (size_t done = 0; done + 16 <= count; done += 16) {
+    bytes = vld1q_s8(from + done);
+    vst1q_s8(to + done, flips ? flipq(bytes) : bytes);
+  }
+  if (count % 16 == 0) return;
+  const size_t size = smaller(count, 16);
+  memcpy(&bytes, from + count - size, size);
+  if (flips) bytes = flipq(bytes);
+  memcpy(to + count - size, &bytes, size);
+}
+
+#ifdef __ARM_FEATURE_DOTPROD
+// Gives sdot 8 channels of 4 rows: each 32-bit lane holds one channel's four values.
+ALWAYS_INLINE int8x16x2_t interleave_rows(int8x8_t a, int8x8_t b, int8x8_t c, int8x8_t d) {
+  int8x16_t upper, lower;
+  // No intrinsic zips two 64-bit registers into one of 128 bits.
+  __asm__("zip1 %0.16b, %1.16b, %2.16b" : "=w"(upper) : "w"(a), "w"(b));
+  __asm__("zip1 %0.16b, %1.16b, %2.16b" : "=w"(lower) : "w"(c), "w"(d));
+  const int16x8x2_t zipped = vzipq_s16(vreinterpretq_s16_s8(upper), vreinterpretq_s16_s8(lower));
+  return (int8x16x2_t){{vreinterpretq_s8_s16(zipped.val[0]), vreinterpretq_s8_s16(zipped.val[1])}};
+}
+#endif
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+// Join the low halves of two registers, or their high halves. smmla works on two rows and two channels at once.
+#define LOW_HALVES(type, a, b) vcombine_##type(vget_low_##type(a), vget_low_##type(b))
+#define HIGH_HALVES(type, a, b) vcombine_##type(vget_high_##type(a), vget_high_##type(b))
+#endif

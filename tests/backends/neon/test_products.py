@@ -1,0 +1,143 @@
+"""Convolution, depthwise and fully connected layers on neon, against the reference."""
+
+import numpy as np
+import pytest
+
+from neonsmith.graph import Quantization
+from tests.backends.neon.weighted_cases import RELU, RELU6, UNBOUNDED, Builder
+from tests.harness import CORES, Case, check
+
+SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 24, 31, 33)
+TYPES = ("float32", "int8", "uint8")
+EVERY_KERNEL = [(cpu, dtype) for cpu in CORES for dtype in TYPES] + [
+    ("cortex-a53", "int16"),
+    ("cortex-a7", "int16"),
+    ("cortex-a76", "float16"),
+    ("cortex-a55", "int8"),
+    ("neoverse-v1", "uint8"),
+]
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def seeded(*words):
+    return np.random.default_rng(list("".join(words).encode()))
+
+
+def finishing(rng):
+    return {
+        "bounds": pick(rng, (UNBOUNDED, RELU, RELU6, (-1.0, 1.0))),
+        "rounding": pick(rng, ("twice", "once", "even")),
+    }
+
+
+def sliding(rng, dtype, channels):
+    """Return a builder on a random image, and a window that fits it."""
+    kernel, stride, dilation = (
+        tuple(pick(rng, sizes) for _ in "yx") for sizes in ((1, 2, 3, 3, 5), (1, 1, 2, 3), (1, 1, 2))
+    )
+    padding = pick(rng, ("same", "valid", tuple(tuple(map(int, rng.integers(0, 4, 2))) for _ in "yx")))
+    sizes = ((k - 1) * d * (padding != "same") + pick(rng, SIZES[:9]) for k, d in zip(kernel, dilation, strict=True))
+    builder = Builder(rng, (pick(rng, (1, 1, 2)), *sizes, channels), dtype)
+    return builder, {"kernel": kernel, "stride": stride, "dilation": dilation, "padding": padding, **finishing(rng)}
+
+
+def random_dense(rng, dtype):
+    builder = Builder(rng, (pick(rng, SIZES), pick(rng, (*SIZES, 70))), dtype)
+    return builder.dense(pick(rng, SIZES), spread=pick(rng, (1, 4, 5000)), **finishing(rng))
+
+
+def random_convolution(rng, dtype):
+    groups = pick(rng, (1, 1, 1, 2, 3))
+    builder, window = sliding(rng, dtype, groups * pick(rng, SIZES[:12]))
+    return builder.convolution(groups * pick(rng, SIZES[:12]), groups=groups, **window)
+
+
+def random_depthwise(rng, dtype):
+    builder, window = sliding(rng, dtype, pick(rng, SIZES))
+    return builder.depthwise(multiplier=pick(rng, (1, 1, 1, 2)), **window)
+
+
+def kernels(cases, cpu, **options):
+    ran = check([Case(builder.done()) for builder in cases], cpu, "neon", **options)
+    return [" ".join(workload.kernel for workload in workloads) for workloads in ran]
+
+
+@pytest.mark.parametrize(("cpu", "dtype"), EVERY_KERNEL)
+def test_random_layers_equal_the_reference(cpu, dtype):
+    rng = seeded(cpu, dtype)
+    makers = (random_dense, random_convolution, random_depthwise)
+    kernels([make(rng, dtype) for make in makers for _ in range(5)], cpu, threads=3)
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_weights_that_would_overflow_short_sums_stay_exact(cpu):
+    rng, cases = seeded(cpu), []
+    for dtype, weights, zero in (("int8", -128, None), ("int8", 127, None), ("uint8", 255, 0), ("uint8", -255, 255)):
+        extreme = {"weights": weights, "weight_zero": zero}
+        cases.append(Builder(rng, (3, 40), dtype).dense(8, **extreme))
+        cases.append(Builder(rng, (1, 3, 3, 8), dtype).depthwise(**extreme))
+    networks = [builder.done() for builder in cases]
+    lowest = [{"x": np.full(x.shape, np.iinfo(x.dtype).min, x.dtype)} for (x,) in (n.graph.inputs for n in networks)]
+    check([Case(network, inputs) for network, inputs in zip(networks, lowest, strict=True)], cpu, "neon")
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_scales_above_one_and_raw_sums(cpu):
+    rng = seeded(cpu)
+    cases = [
+        Builder(rng, (5, 1), "int8").dense(9, weights=1, rounding=rounding, quantization=Quantization(0.005), spread=20)
+        for rounding in ("twice", "once")
+    ]
+    cases += [
+        Builder(rng, (5, 19), "uint8").dense(7, raw_sums=True),
+        Builder(rng, (1, 4, 4, 5), "int8").depthwise(raw_sums=True),
+    ]
+    kernels(cases, cpu)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "method"), [("cortex-a53", "smull8"), ("cortex-a76", "sdot"), ("neoverse-v1", "smmla")]
+)
+def test_each_core_takes_its_best_multiply(cpu, method):
+    rng = seeded(cpu)
+    small = rng.integers(-30, 30, (32, 64))
+    (kernel,) = kernels([Builder(rng, (24, 64), "int8").dense(32, weights=small)], cpu)
+    assert kernel.endswith(method)
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_deep_products_run_in_passes(cpu):
+    rng = seeded(cpu)
+    cases = [
+        Builder(rng, (29, 2048), "float32").dense(37),
+        Builder(rng, (1, 9, 9, 300), "float32").convolution(20, (2, 3)),
+    ]
+    for workloads in check([Case(builder.done()) for builder in cases], cpu, "neon", threads=2):
+        assert "aside" in workloads[0].source
+
+
+@pytest.mark.parametrize(("cpu", "dtype"), [*((cpu, "float32") for cpu in CORES), ("cortex-a53", "uint8")])
+def test_winograd_equals_the_reference(cpu, dtype):
+    rng = seeded(cpu, dtype)
+    residual = Builder(rng, (2, 15, 18, 35), dtype)
+    cases = [
+        Builder(rng, (1, 26, 26, 32), dtype).convolution(48, (3, 3), bounds=RELU6),
+        Builder(rng, (1, 8, 8, 64), dtype).convolution(61, (3, 3), padding="same"),
+        residual.convolution(35, (3, 3), padding="same").add(residual.network.graph.inputs[0], bounds=RELU),
+    ]
+    assert all("winograd" in kernel for kernel in kernels(cases, cpu, threads=3))
+
+
+@pytest.mark.parametrize(("cpu", "dtype"), [(cpu, dtype) for cpu in CORES for dtype in ("float32", "uint8")])
+def test_depthwise_fuses_with_its_neighbours(cpu, dtype):
+    rng = seeded(cpu, dtype)
+    width = 30 if dtype == "float32" else 120
+    block = Builder(rng, (1, 83, width, 12), dtype)
+    block.convolution(132, bounds=RELU6).depthwise(padding="same", bounds=RELU6).convolution(12)
+    stem = Builder(rng, (2, 300, width, 3), dtype).convolution(160, (3, 3), stride=(2, 2), padding="same")
+    cases = [block.add(block.network.graph.inputs[0]), stem.depthwise((3, 2), stride=(2, 1), dilation=(2, 1))]
+    fused = kernels(cases, cpu, threads=3)
+    assert [(kernel.count("_then_"), kernel.count(" ")) for kernel in fused] == [(2, 0), (1, 0)]
