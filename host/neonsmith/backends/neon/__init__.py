@@ -6,6 +6,7 @@ from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
+from neonsmith.backends.neon import products
 from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.graph import Node
 from neonsmith.target import Target
@@ -15,6 +16,7 @@ from neonsmith.target import Target
 class NeonBackend(FamilyBackend):
     name = "neon"
     families = (
+        products.FAMILY,
         movement_family(tile_move),
         indexing_family(neon=True),
         DEBUG,
