@@ -12,7 +12,11 @@ from neonsmith.cli.console import note
 from neonsmith.errors import NeonsmithError, UsageError
 
 # Each command's module, in the order of the help. Only the one that is asked for is imported.
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "run": "run",
+    "inspect": "inspect",
+    "build": "build",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

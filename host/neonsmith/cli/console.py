@@ -34,3 +34,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Coll
 
 def _harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

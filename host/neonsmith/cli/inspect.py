@@ -1,0 +1,86 @@
+"""neonsmith inspect: what the compiler makes of a model."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from neonsmith.cli import options
+from neonsmith.cli.console import counted, say, table
+from neonsmith.graph import Quantization
+from neonsmith.importers import load
+from neonsmith.inspection import describe
+from neonsmith.optimizer import optimize
+from neonsmith.target import Target
+
+app = typer.Typer()
+
+
+@app.command()
+def inspect(
+    model: options.Model,
+    cpu: options.Cpu = "cortex-a76",
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
+    dot: Annotated[Path | None, Option(metavar="FILE", help="Draw the partitioned graph, for Graphviz.")] = None,
+    shape: options.Shapes = None,
+    backends: options.Backends = options.DEFAULT_BACKENDS,
+    fp16: options.Fp16 = False,
+    fast_math: options.FastMath = False,
+    no_fuse: options.NoFuse = False,
+) -> None:
+    """Show a model's layers, rewrites, subgraphs, backends and memory, without compiling it."""
+    target, preference = Target.for_cpu(cpu), options.parse_backends(backends)
+    network = load(model, options.parse_shapes(shape))
+    optimized = optimize(network, target, preference, fp16=fp16, fast_math=fast_math, fuse=not no_fuse)
+    if dot:
+        dot.parent.mkdir(parents=True, exist_ok=True)
+        dot.write_bytes(optimized.dot().encode())
+    found = describe(network.graph, optimized)
+    if as_json:
+        say(json.dumps(found, indent=1))
+    else:
+        _show(found)
+
+
+def _show(found: dict[str, Any]) -> None:
+    say(f"{found['model']}, for {found['target']['cpu']}")
+    for role in ("input", "output"):
+        for tensor in found[f"{role}s"]:
+            say(f"{role.title()} {tensor['name']}: {_type(tensor)}{_quantization(tensor)}")
+
+    say(f"\n{counted(len(found['layers']), 'layer')}")
+    layers = [
+        (layer["type"], " ".join(map(_type, layer["outputs"])), f"{layer['macs']:,}", layer["name"])
+        for layer in found["layers"]
+    ]
+    table(("type", "output", "MACs", "layer"), layers, right=("MACs",))
+
+    say(f"\n{counted(len(found['rewrites']), 'rewrite')}")
+    if fired := Counter(rewrite["rule"] for rewrite in found["rewrites"]):
+        table(("times", "rule"), [(times, rule) for rule, times in fired.items()], right=("times",))
+
+    say(f"\n{counted(len(found['workloads']), 'workload')} in {counted(len(found['subgraphs']), 'subgraph')}")
+    workloads = [
+        (work["subgraph"], work["backend"], work["kernel"], f"{work['macs']:,}", ", ".join(work["layers"]))
+        for work in found["workloads"]
+    ]
+    table(("subgraph", "backend", "kernel", "MACs", "layers"), workloads, right=("subgraph", "MACs"))
+
+    say(f"\n{counted(len(found['messages']), 'fallback')}")
+    for message in found["messages"]:
+        say(message)
+    say(
+        f"\n{found['macs']:,} MACs. Bytes of memory: {found['weight_bytes']:,} of weights, {found['arena_bytes']:,} of "
+        f"arena, {found['state_bytes']:,} of state, and {found['scratch_bytes']:,} of scratch for each thread."
+    )
+
+
+def _type(tensor: dict[str, Any]) -> str:
+    return f"{tensor['dtype']}{tensor['shape']}"
+
+
+def _quantization(tensor: dict[str, Any]) -> str:
+    return f", {Quantization(**tensor['quantization'])}" if tensor["quantization"] else ""
