@@ -92,10 +92,13 @@ class L2Normalization(AlongAxis):
             return np.asarray(values / np.sqrt(np.maximum((values**2).sum(axis=-1, keepdims=True), self.epsilon)))
         steps = x.value.astype(np.int64) - x.zero_point
         multiplier, shift = inverse_root((steps**2).sum(axis=-1, keepdims=True))
-        # LiteRT's two kernels take in the output's scale at different points, and so round differently.
-        if x.dtype == np.uint8:
-            return saturate(multiply(steps * 128, multiplier, shift) + 128, x.info)
-        return saturate(multiply(steps, multiplier, shift + 7), x.info)
+        bits = self.early_bits(x)
+        steps = multiply(steps << bits, multiplier, shift + 7 - bits)
+        return saturate(steps + self.usual_quantization(x).zero_point, x.info)
+
+    def early_bits(self, x: Tensor) -> int:
+        """Count the output's 7 fractional bits that LiteRT puts in before it multiplies, which changes the rounding."""
+        return 7 if x.dtype == np.uint8 else 0
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from neonsmith.errors import require
 from neonsmith.graph import Add, Array, Composite, Layer, Shape, Tensor, TensorInfo
 from neonsmith.layers.arithmetic import fixed_point
 from neonsmith.layers.axes import positive_axis
-from neonsmith.layers.fixed_point import multiply
+from neonsmith.layers.fixed_point import multiply, raised
 from neonsmith.layers.rescaling import (
     Scaled,
     along_last,
@@ -37,12 +37,15 @@ class Reduce(Scaled):
 
     def reduced(self, x: Tensor) -> tuple[int, ...]:
         """Return the axes in order, each once."""
-        return tuple(
-            range(x.rank) if self.axes is None else sorted({positive_axis(axis, x.rank) for axis in self.axes})
-        )
+        axes = range(x.rank) if self.axes is None else self.axes
+        return tuple(sorted({positive_axis(axis, x.rank) for axis in axes}))
 
     def count(self, x: Tensor) -> int:
         return math.prod(x.shape[axis] for axis in self.reduced(x))
+
+    def follows_litert(self, x: Tensor) -> bool:
+        """Tell whether LiteRT's arithmetic applies, which needs sums that fit in 32 bits."""
+        return self.rounding != "even" and self.count(x) <= (2**23 if x.dtype.itemsize == 1 else 2**16)
 
     def ratio(self, x: Tensor) -> np.float32:
         """Return what turns a sum of stored integers into the output's steps, in ONNX's arithmetic."""
@@ -75,7 +78,7 @@ class Reduce(Scaled):
         (x,) = inputs
         if self.operation in ("max", "min") and self.quantization not in (None, x.quantization):
             return requantized(add, add(replace(self, quantization=None), x), self.infer(x))
-        if self.operation == "product" and x.quantization and self.rounding == "even":
+        if self.operation == "product" and x.quantization and not self.follows_litert(x):
             return through_float(add, x, self.infer(x), lambda real: add(replace(self, quantization=None), real))
         return None
 
@@ -98,15 +101,13 @@ class Reduce(Scaled):
 
     def _quantized(self, rows: Array, x: Tensor, output: TensorInfo) -> Array:
         assert output.quantization
-        if self.rounding == "even":
+        if not self.follows_litert(x):
             return nearest_steps(rows.sum(axis=0).astype(np.float32) * self.ratio(x), output)
         multiplier, shift = self.multiplier(x)
         if self.operation == "product":
             steps = rows[0]
             for factor in (*rows[1:], 1):
-                steps = np.clip(
-                    (steps * factor * multiplier + (1 << (14 - shift))) >> (15 - shift), -(2**31), 2**31 - 1
-                )
+                steps = raised((steps * factor * multiplier + (1 << (14 - shift))) >> (15 - shift), 0)
         else:
             steps = multiply(rows.sum(axis=0), multiplier, shift)
         return saturate(steps + output.quantization.zero_point, output)

@@ -56,12 +56,7 @@ def windows(
 
 
 def explicit_padding(
-    sizes: Sequence[int],
-    kernel: Sequence[int],
-    stride: Sequence[int],
-    dilation: Sequence[int],
-    padding: Padding,
-    ceiling: bool = False,
+    sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Padding
 ) -> tuple[Window, ...]:
     """As `windows`, whether or not the kernel fits."""
     rank = len(sizes)
