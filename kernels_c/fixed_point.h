@@ -1,7 +1,6 @@
 // Reciprocals, logarithms and roots in fixed point. These mirror layers/fixed_point.py, which explains them.
 #pragma once
-#include <math.h>
-#include <stdint.h>
+#include "rescale.h"
 
 // The number multiplier * 2^(shift - 31).
 struct factor {
@@ -9,11 +8,7 @@ struct factor {
   int shift;
 };
 
-static inline int64_t fixed_clamp(int64_t x, int64_t low, int64_t high) { return x < low ? low : x > high ? high : x; }
-
-static inline int32_t fixed_raised(int64_t x, int bits) {
-  return fixed_clamp(x * ((int64_t)1 << bits), INT32_MIN, INT32_MAX);
-}
+static inline int32_t fixed_raised(int32_t x, int bits) { return saturate_int32(x * ((int64_t)1 << bits)); }
 
 // Divides by 2^bits, with ties away from zero.
 static inline int64_t fixed_lowered(int64_t x, int bits) {
@@ -22,13 +17,7 @@ static inline int64_t fixed_lowered(int64_t x, int bits) {
 
 static inline int32_t fixed_times(int32_t a, int32_t b) { return ((int64_t)a * b + (1 << 30)) >> 31; }
 
-static inline int64_t fixed_multiply(int64_t x, struct factor by) {
-  const int32_t raised = fixed_raised(x, by.shift > 0 ? by.shift : 0);
-  return fixed_lowered(fixed_times(raised, by.multiplier), by.shift < 0 ? -by.shift : 0);
-}
-
-// Rounds to a whole number with ties to even, for magnitudes that matter to 16-bit data.
-static inline int32_t fixed_nearest(float x) { return (int32_t)rintf(x < -1e6f ? -1e6f : x > 1e6f ? 1e6f : x); }
+static inline int64_t fixed_multiply(int64_t x, struct factor by) { return rescale_twice(x, by.multiplier, by.shift); }
 
 static inline int fixed_bit_length(uint64_t positive) { return 64 - __builtin_clzll(positive); }
 
@@ -77,7 +66,7 @@ static inline struct factor fixed_inverse_root(uint64_t x) {
 }
 
 static inline int32_t fixed_interpolate(const int16_t *samples, int64_t position) {
-  const int32_t inside = fixed_clamp(position, 0, 65535);
+  const int32_t inside = clamp_integer(position, 0, 65535);
   const int16_t *pair = samples + (inside >> 7);
   return pair[0] + (((pair[1] - pair[0]) * (inside & 127) + 64) >> 7);
 }

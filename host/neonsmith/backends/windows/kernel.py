@@ -113,7 +113,7 @@ def workload(
         inputs=(*node.inputs, *tables),
         outputs=node.outputs,
         source=render(f"{backend}/{template}.c.j2", x=x, y=y, layer=node.layer, sweep=sweep, **description),
-        headers=("fixed_point.h", "window.h", *(["lanes.h"] if backend == "neon" else [])),
+        headers=("fixed_point.h", "window.h", *(["lanes.h", "vector_math.h"] if backend == "neon" else [])),
         rows=rows,
         scratch_bytes=scratch_bytes,
     )
