@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from neonsmith.backends import windows
 from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.indexing import indexing_family
@@ -20,6 +21,7 @@ class NeonBackend(FamilyBackend):
         movement_family(tile_move),
         indexing_family(neon=True),
         DEBUG,
+        *windows.NEON,
     )
 
     def supports(self, node: Node, target: Target) -> str | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from neonsmith.backends import windows
 from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.indexing import indexing_family
@@ -13,6 +14,7 @@ from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
 class PortableBackend(FamilyBackend):
     name = "portable"
     families = (
+        *windows.PORTABLE,
         movement_family(),
         indexing_family(neon=False),
         DEBUG,
