@@ -73,7 +73,7 @@ class Softmax(Exponential):
 
     def table_step(self, x: Tensor) -> float:
         """Return how far one step of int16 data moves through the table of exponentials, of 65535 in all."""
-        return float(np.float32(self.beta) * np.float32(x.scale)) / (10 / 65535)
+        return float(np.float32(self.beta)) * x.scale / (10 / 65535)
 
     def evaluate_rows(self, x: Tensor) -> Array:
         if not x.quantization:
