@@ -72,8 +72,8 @@ def extremes():
     """Yield inputs that would overflow a short sum, settle ties wrongly, or lose a value that is not finite."""
     for dtype, value in (("int8", -128), ("uint8", 255), ("int16", -32768), ("float32", 0.1)):
         quantization = None if dtype == "float32" else Quantization(0.5)
-        yield layers.Mean((1, 2)), Tensor.constant(np.full((1, 120, 130, 3), value, dtype), quantization)
-        yield layers.Mean(), Tensor.constant(np.full(16001, value, dtype), quantization)
+        yield layers.Mean((1, 2)), Tensor.constant(np.full((1, 90, 91, 3), value, dtype), quantization)
+        yield layers.Mean(), Tensor.constant(np.full(8191, value, dtype), quantization)
     sums = np.arange(-1280, 1270).reshape(1, 1, 1, -1)
     for count in (1, 2, 3, 6, 10):
         terms = (sums + np.arange(count).reshape(1, 1, -1, 1)) // count

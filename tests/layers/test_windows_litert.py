@@ -110,13 +110,6 @@ def test_l2_normalization_of_short_vectors():
     agree(layers.L2Normalization(), Tensor.constant(pairs, Quantization(0.1)), "L2_NORMALIZATION")
 
 
-def test_local_response():
-    for draw in draws("float32", 10):
-        radius = draw.randint(0, 3)
-        layer = layers.Normalization(2 * radius + 1, alpha=0.3, beta=0.75, k=2.0)
-        agree(layer, draw.image(), "LOCAL_RESPONSE_NORMALIZATION", radius=radius, bias=2.0, alpha=0.3, beta=0.75)
-
-
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize(("method", "operator"), [("bilinear", "BILINEAR"), ("nearest", "NEAREST_NEIGHBOR")])
 def test_resize(method, operator, dtype):

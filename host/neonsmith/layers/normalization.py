@@ -74,7 +74,7 @@ class AlongAxis(Scaled):
             return spelled
         if not x.info.size:
             return x.value
-        return self.evaluate_rows(Reshape((-1, x.shape[self.axis])).fold([x])[0])
+        return replace(self, axis=-1).evaluate_rows(Reshape((-1, x.shape[self.axis])).fold([x])[0])
 
 
 @dataclass(frozen=True)
