@@ -6,9 +6,10 @@ from neonsmith.errors import BoardError, ModelError, NeonsmithError, ToolchainEr
 from neonsmith.graph import Quantization, Tensor, TensorInfo
 from neonsmith.importers import load
 from neonsmith.network import Network
-from neonsmith.optimizer import OptimizedNetwork, optimize
+from neonsmith.optimizer import OptimizedNetwork, optimize, supports
 from neonsmith.pipeline import build, compile
 from neonsmith.profile import Profile
+from neonsmith.rewrites import substitute
 from neonsmith.target import Target
 from neonsmith.toolchain import Program
 
@@ -35,4 +36,6 @@ __all__ = [
     "layers",
     "load",
     "optimize",
+    "substitute",
+    "supports",
 ]

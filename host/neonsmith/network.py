@@ -1,14 +1,18 @@
 """The builder of networks, which importers use too."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from neonsmith.errors import require
-from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo
+from neonsmith import layers
+from neonsmith.errors import UsageError, require
+from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo, saving
+from neonsmith.graph.attributes import attributes_of
 from neonsmith.layers.boundary import Constant, Input, Output
 from neonsmith.layers.control import Merge, merge_inputs
 
@@ -29,6 +33,10 @@ class Metadata:
     normalization: Mapping[str, Normalization] = field(default_factory=dict)  # of an input's pixels or samples
     sample_rates: Mapping[str, int] = field(default_factory=dict)  # of an input that is a waveform, in hertz
     aliases: Mapping[str, str] = field(default_factory=dict)  # the input that each name of a signature stands for
+
+
+def can_be_saved(kind: type[Layer]) -> bool:
+    return kind is getattr(layers, kind.__name__, None) and kind is not layers.PreCompiled
 
 
 class Network:
@@ -89,7 +97,7 @@ class Network:
             tensors = merge_inputs(self._nodes.values(), *tensors)
         name = name or type(layer).__name__
         node = Node.create(self._unused_name(name), layer, tensors, backend)
-        match layer:
+        match layer := node.layer:
             case Input():
                 return (self.input(name, layer.shape, layer.dtype, layer.quantization),)
             case Output():
@@ -104,6 +112,26 @@ class Network:
     def output(self, name: str, tensor: Tensor) -> None:
         require(name not in self._outputs, f"There is already an output named {name!r}.")
         self._outputs[name] = self._own(tensor)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the network to one file, which `neonsmith.load` and every command read."""
+        for node in self:
+            problem = f"Layer {node.name!r} cannot be saved: a file holds only built-in layers, and no code."
+            require(can_be_saved(type(node.layer)), problem)
+        try:
+            Path(path).write_bytes(self._encoded())
+        except OSError as error:
+            raise UsageError(f"Cannot save to {path}: {error.strerror}. Choose another path.") from None
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.graph)
+
+    def __eq__(self, other: object) -> bool:
+        """Networks are equal if they would be saved alike: the same names, layers, constants and metadata."""
+        return isinstance(other, Network) and self._encoded() == other._encoded()
+
+    def _encoded(self) -> bytes:
+        return saving.encode(self.name, attributes_of(self.metadata), self.graph)
 
     def _own(self, tensor: Tensor) -> Tensor:
         require(tensor.is_constant or tensor in self._tensors, f"{tensor.name!r} belongs to another network.")

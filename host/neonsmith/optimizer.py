@@ -1,16 +1,21 @@
 """The first half of the compiler: from a network to the workloads of each backend."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from neonsmith.backends import Backend, Workload
-from neonsmith.backends.neon import NeonBackend
+from neonsmith import drawing
+from neonsmith.backends import Backend, Workload, registry
+from neonsmith.backends.borders import lower_with_borders
 from neonsmith.backends.partition import Fallback, assign, partition
-from neonsmith.backends.portable import PortableBackend
-from neonsmith.graph import Graph
+from neonsmith.errors import ModelError, UsageError
+from neonsmith.graph import Array, Graph, Layer, Node, Tensor, TensorInfo
+from neonsmith.graph.attributes import choices
 from neonsmith.network import Network
 from neonsmith.rewrites import Rewrite, rewrite
 from neonsmith.target import Target
+
+BackendOptions = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +29,17 @@ class Subgraph:
 
 @dataclass(frozen=True, eq=False)
 class OptimizedNetwork:
+    """Iterating over it gives the nodes in running order."""
+
     name: str
     target: Target
-    graph: Graph  # after the rewrites
+    graph: Graph  # after the rewrites and the backends' substitutions
     subgraphs: tuple[Subgraph, ...]  # in running order
     fallbacks: tuple[Fallback, ...]
     rewrites: tuple[Rewrite, ...]
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.graph)
 
     @property
     def workloads(self) -> tuple[Workload, ...]:
@@ -41,23 +51,119 @@ class OptimizedNetwork:
         """A sentence for each fallback, with its reason."""
         return tuple(map(str, self.fallbacks))
 
+    def dot(self) -> str:
+        """Return a drawing for Graphviz, coloured by backend."""
+        return drawing.dot(self.name, self.graph, [(part.backend, part.graph) for part in self.subgraphs])
+
 
 def optimize(
     network: Network | Graph,
-    target: Target,
-    backends: Sequence[str] = ("neon", "portable"),
+    target: Target | str,
+    backends: Sequence[str | Backend] = ("neon", "portable"),
     *,
+    backend_options: BackendOptions | None = None,
+    hints: Mapping[str, str] | None = None,
     fp16: bool = False,
+    keep_float32: Collection[str] = (),
     fast_math: bool = False,
     fuse: bool = True,
+    simplify: bool = True,
+    debug: bool = False,
 ) -> OptimizedNetwork:
-    """Rewrite a network, give each layer to the first of `backends` that takes it, and lower them to workloads."""
+    """Rewrite a network, give each layer to the first of `backends` that takes it, and lower them to workloads.
+
+    `hints` and `keep_float32` go by the names of layers. docs/backends.md describes every option.
+    """
     name, graph = (network.name, network.graph) if isinstance(network, Network) else ("model", network)
+    target = _target(target)
+    keep_float32 = _listed(keep_float32)
+    _check_request(graph, target, [*(hints or ()), *keep_float32], fp16)
+    if hints:
+        graph = replace(graph, nodes=tuple(replace(n, backend=hints.get(n.name, n.backend)) for n in graph))
+    made, preference = _backends(graph, backends, backend_options or {}, {"fuse": fuse, "fast_math": fast_math})
+
     log: list[Rewrite] = []
-    graph = rewrite(graph, fuse=fuse, log=log)
-    made: dict[str, Backend] = {kind.name: kind(fuse, fast_math) for kind in (NeonBackend, PortableBackend)}
-    chosen, fallbacks = assign(graph, made, backends, target)
-    subgraphs = tuple(
-        Subgraph(backend, part, tuple(made[backend].lower(part, target))) for backend, part in partition(graph, chosen)
-    )
+    graph = rewrite(graph, simplify=simplify, fuse=fuse, fp16=fp16, keep_float32=keep_float32, debug=debug, log=log)
+    chosen, fallbacks = assign(graph, made, preference, target)
+    subgraphs = tuple(_lowered(made[backend], part, target) for backend, part in partition(graph, chosen))
+    graph = replace(graph, nodes=tuple(node for subgraph in subgraphs for node in subgraph.graph))
+    graph.verify()
     return OptimizedNetwork(name, target, graph, subgraphs, tuple(fallbacks), tuple(log))
+
+
+@dataclass(frozen=True)
+class Support:
+    """True if a backend takes a layer. If not, `reason` says why."""
+
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.reason is None
+
+
+def supports(
+    backend: str | Backend, target: Target | str, layer: Layer, *inputs: TensorInfo | Tensor | Array
+) -> Support:
+    """Tell whether a backend would run all of a layer with these inputs, of which arrays are constants."""
+    made = backend if isinstance(backend, Backend) else registry.create(backend, {}, {})
+    target, network = _target(target), Network()
+
+    def declared(index: int, given: TensorInfo | Tensor | Array) -> Tensor | Array:
+        info = given.info if isinstance(given, Tensor) and not given.is_constant else given
+        if isinstance(info, TensorInfo):
+            return network.input(f"input{index}", info.shape, info.dtype, info.quantization)
+        return info
+
+    try:
+        for index, output in enumerate(network.add_all(layer, *(declared(*pair) for pair in enumerate(inputs)))):
+            network.output(f"output{index}", output)
+        graph = rewrite(network.graph)
+    except ModelError as error:
+        return Support(str(error))
+    return Support(next((reason for node in graph if (reason := made.supports(node, target)) is not None), None))
+
+
+def _target(given: Target | str) -> Target:
+    return Target.for_cpu(given) if isinstance(given, str) else given
+
+
+def _listed(given: Collection[Any]) -> list[Any]:
+    """Take one name as a list of one, rather than as its letters."""
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _check_request(graph: Graph, target: Target, layer_names: Sequence[str], fp16: bool) -> None:
+    if not graph.outputs:
+        raise ModelError("The network has no outputs. Name at least one with network.output(name, tensor).")
+    if fp16 and "fp16" not in target.features:
+        raise UsageError(
+            f"{target.cpu} has no half-precision arithmetic (the feature fp16). "
+            "Leave out --fp16, or choose a core that has it, such as cortex-a55 or cortex-a76."
+        )
+    known = dict.fromkeys(node.name for node in graph)
+    for name in layer_names:
+        if name not in known:
+            raise UsageError(f"The network has no layer named {name!r}{choices(name, known)}.")
+
+
+def _backends(
+    graph: Graph, wanted: Sequence[str | Backend], options: BackendOptions, general: Mapping[str, Any]
+) -> tuple[dict[str, Backend], list[str]]:
+    """Return the backends that are wanted or hinted at, by name, and the names of the wanted ones in order."""
+    given = {backend.name: backend for backend in _listed(wanted) if isinstance(backend, Backend)}
+    preference = [backend.name if isinstance(backend, Backend) else backend for backend in _listed(wanted)]
+    if not preference:
+        raise UsageError("The list of backends is empty. The usual one is neon, portable.")
+    names = [n for n in dict.fromkeys([*preference, *(node.backend for node in graph)]) if n is not None]
+    made = {name: registry.create(name, options.get(name, {}), general) for name in names if name not in given}
+    for name in options:
+        if name not in made:
+            raise UsageError(f"There are options for {name!r}, but no backend is named so{choices(name, made)}.")
+    return made | given, preference
+
+
+def _lowered(backend: Backend, part: Graph, target: Target) -> Subgraph:
+    part, workloads = lower_with_borders(backend, backend.optimize(part, target), target)
+    if backend.files:
+        workloads = [replace(workload, files=(*backend.files, *workload.files)) for workload in workloads]
+    return Subgraph(backend.name, part, tuple(workloads))

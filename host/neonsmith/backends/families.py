@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from neonsmith.backends.backend import Backend
 from neonsmith.backends.strided import View
 from neonsmith.backends.workload import Workload
 from neonsmith.graph import Graph, Layer, Node, Tensor
+from neonsmith.layers import StandIn
 from neonsmith.target import Target
 
 
@@ -37,8 +39,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class FamilyBackend:
-    name: ClassVar[str]
+class FamilyBackend(Backend):
     families: ClassVar[Sequence[Family]]
 
     fuse: bool = True
@@ -46,6 +47,8 @@ class FamilyBackend:
 
     def supports(self, node: Node, target: Target) -> str | None:
         reasons = [family.refusal(node, target) for family in self._candidates(node)]
+        if isinstance(node.layer, StandIn):
+            return f"only a plug-in backend can run the unknown operator {node.layer.operation!r}"
         if not reasons:
             return f"it has no kernel for {type(node.layer).__name__}"
         return reasons[0] if all(reasons) else None

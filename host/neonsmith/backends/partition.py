@@ -31,7 +31,7 @@ def assign(
     fallbacks: list[Fallback] = []
     problems: list[str] = []
     for node in graph:
-        refusals = {}
+        refusals: dict[str, str] = {}
         for name in dict.fromkeys([node.backend, *preference] if node.backend else preference):
             reason = backends[name].supports(node, target)
             if reason is None:

@@ -1,6 +1,7 @@
 """A workload: one step of a compiled model, with its C."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from neonsmith.graph import Node, Tensor
 
@@ -40,6 +41,8 @@ class Workload:
     rows: int = 1  # the pieces that the work splits into, which need not be rows of an image
     scratch_bytes: int = 0
     overread_bytes: int = 0  # how far past the end of an input it may read
+    files: tuple[Path, ...] = ()  # a plug-in's own C: the source sees each .h file, and each .c file is linked
+    private: tuple[Tensor, ...] = ()  # these get whole cache lines of the arena, which no other tensor ever uses
 
     @property
     def layers(self) -> tuple[str, ...]:

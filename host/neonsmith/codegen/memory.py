@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from neonsmith.backends import Copy, Workload
 from neonsmith.codegen.arena import Span, align, pack
@@ -47,8 +48,11 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
         return [Span(at, at + t.info.nbytes, first[t], last[t]) for t, at in buffer.offsets.items() if t in last]
 
     starts = dict.fromkeys(buffers, 0)
-    in_arena = [buffer for buffer in buffers if buffer.space == "arena" and buffer.nbytes]
-    starts.update(zip(in_arena, pack([spans(buffer) for buffer in in_arena]), strict=True))
+    private = dict.fromkeys(views.buffer(tensor) for workload in workloads for tensor in workload.private)
+    *offsets, reserved = accumulate((align(views.reach(buffer)) for buffer in private), initial=0)
+    starts.update(zip(private, offsets, strict=True))
+    in_arena = [buffer for buffer in buffers if buffer.space == "arena" and buffer.nbytes and buffer not in private]
+    starts.update(zip(in_arena, (reserved + at for at in pack([spans(buffer) for buffer in in_arena])), strict=True))
     weights, state_bytes = Weights(), 0
     for buffer in buffers:
         if buffer.space == "weights":

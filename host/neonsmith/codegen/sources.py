@@ -14,6 +14,7 @@ from neonsmith.codegen.interface import Interface, describe_workloads
 from neonsmith.codegen.memory import plan_memory
 from neonsmith.codegen.steps import Addresses, make_steps, split_into_files
 from neonsmith.codegen.weights import Weights
+from neonsmith.errors import require
 from neonsmith.graph import Tensor
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.profile import FORMAT, VERSION
@@ -74,7 +75,10 @@ def generate(optimized: OptimizedNetwork) -> Sources:
     for index, group in enumerate(split_into_files(kernels)):
         headers = sorted({header for kernel in group for header in kernel.headers})
         library[f"{symbol}_kernels_{index}.c"] = part("kernels.c", kernels=group, headers=headers)
-    library |= _kernel_headers(header for kernel in kernels for header in sorted(kernel.headers))
+    library |= _kernel_headers(header for workload in workloads for header in workload.headers)
+    for file in dict.fromkeys(file for workload in workloads for file in workload.files):
+        require(file.name not in library, f"A backend's file {file} needs a name that the program's others lack.")
+        library[file.name] = file.read_text(encoding="utf-8")
 
     head = {"format": FORMAT, "version": VERSION, "model": optimized.name}
     description = render(

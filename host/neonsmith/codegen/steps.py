@@ -67,7 +67,7 @@ def make_steps(workloads: Sequence[Workload], addresses: Addresses) -> tuple[lis
     labels: Counter[str] = Counter()
     for index, workload in enumerate(workloads):
         copies = addresses.copies(addresses.plan.copies[workload])
-        computes = workload.source and any(tensor.info.size for tensor in workload.outputs)
+        computes = workload.source and any(tensor.info.size for tensor in workload.outputs or workload.inputs)
         step = Step(
             function=f"{addresses.symbol}_step_{index}",
             comment=spelling.comment(", ".join(workload.layers) or workload.kernel),
@@ -83,7 +83,7 @@ def make_steps(workloads: Sequence[Workload], addresses: Addresses) -> tuple[lis
             labels[label] += 1
             name = f"{label}_k{labels[label]}"
             kernels[workload.source] = Kernel(name, _named(workload.source, name))
-        kernels[workload.source].headers.update(workload.headers)
+        kernels[workload.source].headers.update(workload.headers, (f.name for f in workload.files if f.suffix == ".h"))
         kernels[workload.source].steps.append(step)
     return steps, list(kernels.values())
 

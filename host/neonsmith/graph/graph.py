@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from neonsmith.errors import ModelError, require
+from neonsmith.graph.attributes import attributes_of, construct
 from neonsmith.graph.layer import Layer
 from neonsmith.graph.tensor import Array, Tensor
 
@@ -25,12 +26,18 @@ class Node:
     def create(name: str, layer: Layer, inputs: Sequence[Tensor], backend: str | None = None) -> "Node":
         """Validate a layer against its inputs, and give it new output tensors."""
         try:
+            layer = construct(type(layer), attributes_of(layer))
             infos = layer.output_infos(inputs)
         except ModelError as error:
             given = ", ".join(str(tensor.info) for tensor in inputs) or "no inputs"
             raise ModelError(f"Layer {name!r} ({type(layer).__name__} of {given}): {error}.") from None
         outputs = tuple(Tensor(f"{name}:{index}" if index else name, info) for index, info in enumerate(infos))
         return Node(name, layer, tuple(inputs), outputs, (name,), backend)
+
+    def rewired(self, tensors: Mapping[Tensor, Tensor]) -> "Node":
+        """Return the node with some tensors, read or written, exchanged for others."""
+        inputs, outputs = (tuple(tensors.get(t, t) for t in side) for side in (self.inputs, self.outputs))
+        return replace(self, inputs=inputs, outputs=outputs)
 
     @property
     def output(self) -> Tensor:
@@ -87,6 +94,17 @@ class Graph:
             if tensor in self.results or not inside.issuperset(self.users(tensor)):
                 outputs[f"{tensor.name}#{len(outputs)}" if tensor.name in outputs else tensor.name] = tensor
         return Graph(tuple(tensor for tensor in read if self.producer(tensor) not in inside), outputs, tuple(nodes))
+
+    def rewired(self, tensors: Mapping[Tensor, Tensor]) -> "Graph":
+        """Return the graph with some tensors exchanged for others, wherever they appear."""
+        return Graph(
+            tuple(tensors.get(tensor, tensor) for tensor in self.inputs),
+            {name: tensors.get(tensor, tensor) for name, tensor in self.outputs.items()},
+            tuple(node.rewired(tensors) for node in self.nodes),
+            tuple(
+                State(tensors.get(s.before, s.before), tensors.get(s.after, s.after), s.initial) for s in self.states
+            ),
+        )
 
     def verify(self) -> None:
         """Check that each tensor is made once, before it is read, with the type that its layer gives it."""

@@ -1,10 +1,12 @@
 """Reads model files into networks. A file's content says what format it has, not its name."""
 
 import os
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 from neonsmith.errors import ModelError, UsageError
+from neonsmith.graph import saving
 from neonsmith.importers import limits
 from neonsmith.importers.source import Shapes, Source
 from neonsmith.network import Network
@@ -12,7 +14,10 @@ from neonsmith.network import Network
 __all__ = ["load"]
 
 # Each format's name, its test of a file's bytes, and the module whose `read(source)` imports it.
-FORMATS = (("TFLite", lambda content: content[4:8] == b"TFL3", "neonsmith.importers.tflite"),)
+FORMATS: tuple[tuple[str, Callable[[bytes], bool], str], ...] = (
+    ("saved network", lambda content: content.startswith(saving.MAGIC), "neonsmith.importers.saved"),
+    ("TFLite", lambda content: content[4:8] == b"TFL3", "neonsmith.importers.tflite"),
+)
 
 
 def load(path: str | os.PathLike[str], shapes: Shapes | None = None, *, signature: str | None = None) -> Network:

@@ -1,5 +1,6 @@
 """The catalogue of layers, under Arm NN's names."""
 
+from neonsmith.layers.backend_made import Map, MemCopy, MemImport, PreCompiled, StandIn, Unmap
 from neonsmith.layers.blocks import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatchNd, SpaceToDepth
 from neonsmith.layers.boundary import Constant, Debug, Fill, Input, Output, Rank, Shape
 from neonsmith.layers.control import Merge, Switch
@@ -94,8 +95,11 @@ __all__ = [
     "LayerNormalization",
     "LogSoftmax",
     "LogicalBinary",
+    "Map",
     "Maximum",
     "Mean",
+    "MemCopy",
+    "MemImport",
     "Merge",
     "Minimum",
     "Multiplication",
@@ -105,6 +109,7 @@ __all__ = [
     "Permute",
     "Pooling2d",
     "Pooling3d",
+    "PreCompiled",
     "Prelu",
     "Quantize",
     "Rank",
@@ -123,6 +128,7 @@ __all__ = [
     "SpaceToDepth",
     "Splitter",
     "Stack",
+    "StandIn",
     "StridedSlice",
     "Subtraction",
     "Switch",
@@ -130,4 +136,5 @@ __all__ = [
     "TopK",
     "Transpose",
     "TransposeConvolution2d",
+    "Unmap",
 ]

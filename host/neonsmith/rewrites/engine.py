@@ -7,12 +7,17 @@ The engine does the rest: it counts readers, removes what nobody reads, and carr
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
-from neonsmith.graph import Graph, Layer, Node, Tensor
+from neonsmith.errors import ModelError
+from neonsmith.graph import Graph, Layer, Node, Shape, Tensor
+from neonsmith.layers import Reshape
 
-Kinds = type[Layer] | tuple[type[Layer], ...]
+L = TypeVar("L", bound=Layer, covariant=True)
+Kinds = type[L] | tuple[type[L], ...]
 Replacement = Tensor | tuple[Tensor, ...] | None
+
+_MOST_SOURCES = 200  # or a very long chain that collapses link by link would take quadratic time
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Rewrite:
 
 @dataclass(frozen=True)
 class Rule:
-    kinds: Kinds
+    kinds: Kinds[Layer]
     function: Callable[["Site", Any], Replacement]
 
 
@@ -34,40 +39,79 @@ def rule(*kinds: type[Layer]) -> Callable[[Callable[["Site", Any], Replacement]]
     return lambda function: Rule(kinds, function)
 
 
+class Match(Node, Generic[L]):
+    """For type checkers: a node whose layer is known to be of some kind."""
+
+    layer: L
+
+
 class Site:
     """A node as one rule sees it. What the rule adds is thrown away unless it returns a replacement."""
 
     def __init__(self, node: Node, sweep: "_Sweep") -> None:
         self.node = node
         self.inputs = node.inputs
+        self.output = node.output
         self.added: list[Node] = []
-        self.claimed: list[Node] = []
+        self.matched: list[Node] = []  # those that the rewrite removes pass their names on
+        self.moved: list[Node] = []
         self._sweep = sweep
 
-    def producer(self, tensor: Tensor, kinds: Kinds = Layer) -> Node | None:
-        """Return the node of one of these kinds that makes a tensor. It stays for as long as others read it."""
+    def peek(self, tensor: Tensor, kinds: Kinds[L]) -> Match[L] | None:
+        """Return the node that makes a tensor, if it is of one of these kinds."""
         node = self._sweep.producers.get(tensor)
-        return node if node and isinstance(node.layer, kinds) else None
+        return cast("Match[L]", node) if node and isinstance(node.layer, kinds) else None
 
-    def inner(self, tensor: Tensor, kinds: Kinds = Layer) -> Node | None:
-        """Return the producer for the replacement to take in, unless it has another reader or another hint."""
-        node = self.producer(tensor, kinds)
-        if not node or node.backend != self.node.backend or sum(self._sweep.reads[t] for t in node.outputs) > 1:
-            return None
-        self.claimed.append(node)
+    def producer(self, tensor: Tensor, kinds: Kinds[L]) -> Match[L] | None:
+        """Return the producer for the replacement to read past. It stays for as long as others need it."""
+        if node := self.peek(tensor, kinds):
+            self.matched.append(node)
         return node
+
+    def is_inner(self, tensor: Tensor, kinds: Kinds[Layer]) -> bool:
+        """Tell whether a producer could be taken in: it has no other reader, and no other hint."""
+        node = self.peek(tensor, kinds)
+        return bool(node and node.backend == self.node.backend and sum(self._sweep.reads[t] for t in node.outputs) == 1)
+
+    def inner(self, tensor: Tensor, kinds: Kinds[L]) -> Match[L] | None:
+        """Return the producer for the replacement to take in."""
+        return self.producer(tensor, kinds) if self.is_inner(tensor, kinds) else None
 
     def twin(self) -> Node | None:
         """Return an earlier node with the same layer, inputs and hint."""
         return self._sweep.twins.get(_signature(self.node))
 
+    def accepts(self, layer: Layer, *inputs: Tensor) -> bool:
+        try:
+            layer.output_infos(inputs)
+        except ModelError:
+            return False
+        return True
+
     def add(self, layer: Layer, *inputs: Tensor) -> Tensor:
         return self.add_all(layer, *inputs)[0]
 
-    def add_all(self, layer: Layer, *inputs: Tensor, moved: Node | None = None) -> tuple[Tensor, ...]:
-        """Add a layer that stands for the matched nodes, or else for a node that has only `moved` here."""
-        node = Node.create(f"{(moved or self.node).sources[0]}/{type(layer).__name__}", layer, inputs)
-        self.added.append(replace(node, sources=moved.sources if moved else (), backend=(moved or self.node).backend))
+    def add_all(self, layer: Layer, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Add a layer that stands for this node and for the matched ones."""
+        return self._add(self.node, layer, inputs, sources=())
+
+    def attempt(self, layer: Layer, *inputs: Tensor) -> Tensor | None:
+        """Add a layer, unless it refuses its attributes or these inputs."""
+        return self.add(layer, *inputs) if self.accepts(layer, *inputs) else None
+
+    def move(self, origin: Node, layer: Layer, x: Tensor) -> Tensor:
+        """Add a layer that stands only for `origin`, which has moved here."""
+        self.moved.append(origin)
+        return self._add(origin, layer, [x], origin.sources)[0]
+
+    def reshape(self, x: Tensor, shape: Shape) -> Tensor:
+        return x if x.shape == shape else self.add(Reshape(shape), x)
+
+    def _add(
+        self, origin: Node, layer: Layer, inputs: Sequence[Tensor], sources: tuple[str, ...]
+    ) -> tuple[Tensor, ...]:
+        node = Node.create(self._sweep.unused(f"{origin.sources[0]}/{type(layer).__name__}"), layer, inputs)
+        self.added.append(replace(node, sources=sources, backend=origin.backend))
         return node.outputs
 
 
@@ -84,7 +128,7 @@ class _Sweep:
         self.placed: dict[Node, None] = {}  # in running order
         self.producers: dict[Tensor, Node] = {}
         self.twins: dict[object, Node] = {}
-        self.names = Counter(node.name for node in graph.nodes)
+        self.names = Counter([*(node.name for node in graph), *(tensor.name for tensor in graph.inputs)])
         self.pending: list[Node] = []  # the next is last
         self._schedule(graph.nodes)
         alive = set(self.pending)
@@ -152,9 +196,9 @@ class _Sweep:
         first = len(self.pending)
         self._schedule(added)
         self._release(node.inputs)
-        gone = [*(inner for inner in reversed(site.claimed) if inner not in self.placed), node]
-        sources = tuple(dict.fromkeys(source for old in gone for source in old.sources))
-        self.pending[first:] = self._named(self.pending[first:], gone, sources)
+        gone = [*(old for old in reversed(dict.fromkeys(site.matched)) if old not in self.placed), node]
+        sources = _sources([old for old in gone if old not in site.moved] or gone)
+        self.pending[first:] = _named(self.pending[first:], gone, sources)
         self.log.append(Rewrite(name, sources))
         return True
 
@@ -168,30 +212,28 @@ class _Sweep:
             elif self.reads[old]:
                 self.replaced[old] = kept.get(new, new)
                 self.reads[self.replaced[old]] += 1
-        return [
-            replace(n, inputs=tuple(kept.get(t, t) for t in n.inputs), outputs=tuple(kept.get(t, t) for t in n.outputs))
-            for n in added
-        ]
+        return [node.rewired(kept) for node in added]
 
-    def _named(self, added: list[Node], gone: list[Node], sources: tuple[str, ...]) -> list[Node]:
-        """Give each added node the name of a removed one of its kind, or else a name that is not in use."""
-        vacant = {type(old.layer): old.name for old in gone}
-        if len(added) == 1:
-            vacant.setdefault(type(added[0].layer), gone[-1].name)
-        return [
-            replace(
-                node, name=vacant.pop(type(node.layer), "") or self._unused(node.name), sources=node.sources or sources
-            )
-            for node in added
-        ]
-
-    def _unused(self, wanted: str) -> str:
+    def unused(self, wanted: str) -> str:
         name = wanted
         while name in self.names:
             name = f"{wanted}_{self.names[wanted]}"
             self.names[wanted] += 1
         self.names[name] = 1
         return name
+
+
+def _sources(nodes: Iterable[Node]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(source for node in nodes for source in node.sources))
+    return names if len(names) <= _MOST_SOURCES else (*names[: _MOST_SOURCES - 1], names[-1])
+
+
+def _named(added: list[Node], gone: list[Node], sources: tuple[str, ...]) -> list[Node]:
+    """Give each added node its sources, and the name of a removed node of its kind if there is one."""
+    vacant = {type(old.layer): old.name for old in gone}
+    if len(added) == 1:
+        vacant.setdefault(type(added[0].layer), gone[-1].name)
+    return [replace(n, name=vacant.pop(type(n.layer), n.name), sources=n.sources or sources) for n in added]
 
 
 def _signature(node: Node) -> object:

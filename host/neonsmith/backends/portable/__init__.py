@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from neonsmith.backends import windows
+from neonsmith.backends.borders import BORDERS, PRECOMPILED
 from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.indexing import indexing_family
@@ -18,6 +19,8 @@ class PortableBackend(FamilyBackend):
         movement_family(),
         indexing_family(neon=False),
         DEBUG,
+        BORDERS,
+        PRECOMPILED,
         PRODUCTS,
         DEPTHWISE,
     )

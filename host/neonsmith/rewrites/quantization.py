@@ -1,0 +1,151 @@
+"""Rewrites that turn a float layer between Dequantize and Quantize, as ONNX spells it, into an integer layer.
+
+They run before lowering and before constants fold, while the quantised weights can still be seen.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.graph import Layer, Node, Quantization, Tensor
+from neonsmith.layers import Dequantize, Quantize
+from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, Bounds
+from neonsmith.layers.blocks import Blocked
+from neonsmith.layers.elementwise import Rescaling
+from neonsmith.layers.pooling import Pooling
+from neonsmith.layers.weighted import Weighted, centred
+from neonsmith.rewrites.constants import fold_constants
+from neonsmith.rewrites.digits import has_channel_scales
+from neonsmith.rewrites.engine import Replacement, Site, rule
+from neonsmith.rewrites.fusion import as_clamp, in_turn
+
+_MOVING = (
+    Blocked,
+    layers.ChannelShuffle,
+    layers.Gather,
+    layers.Permute,
+    layers.Reshape,
+    layers.ReverseV2,
+    layers.Slice,
+    layers.Splitter,
+    layers.StridedSlice,
+    layers.Transpose,
+)
+_INTEGER = (
+    Arithmetic,
+    Rescaling,
+    layers.Concat,
+    layers.LogSoftmax,
+    layers.Mean,
+    layers.Reduce,
+    layers.Resize,
+    layers.Softmax,
+)
+
+
+def _only_chooses(layer: Layer) -> bool:
+    """Tell whether each output is zero or an element of the first input, whatever its scale."""
+    match layer:
+        case layers.Pad():
+            return layer.mode != "constant" or layer.value == 0
+        case Pooling():
+            return layer.kind == "max" and layer.bounds == UNBOUNDED
+        case layers.Resize():
+            return layer.method == "nearest"
+    return isinstance(layer, _MOVING)
+
+
+def _quantized(site: Site, real: Tensor) -> Tensor | None:
+    """Return the quantised tensor that a float32 one was made from."""
+    node = site.producer(real, Dequantize)
+    return node.inputs[0] if node and real.dtype == np.float32 and node.inputs[0].quantization else None
+
+
+@rule(Quantize)
+def fold_quantized_weights(site: Site, layer: Quantize) -> Replacement:
+    """A model from quantisation-aware training holds float weights, behind both conversions."""
+    return fold_constants.function(site, layer)
+
+
+@rule(*_MOVING, layers.Pad, Pooling, layers.Resize)
+def sink_dequantize(site: Site, layer: Layer) -> Replacement:
+    earlier = site.peek(site.inputs[0], Dequantize)
+    if not earlier or not earlier.inputs[0].quantization or not _only_chooses(layer):
+        return None
+    inputs = (*earlier.inputs, *site.inputs[1:])
+    if not site.accepts(layer, *inputs):
+        return None
+    return tuple(site.move(earlier, earlier.layer, moved) for moved in site.add_all(layer, *inputs))
+
+
+@rule(Quantize)
+def lift_quantize(site: Site, layer: Quantize) -> Replacement:
+    (x,) = site.inputs
+    earlier = site.inner(x, Layer)
+    if not earlier or len(earlier.outputs) > 1 or not _only_chooses(earlier.layer):
+        return None
+    if layer.rounding != "even" or x.quantization or has_channel_scales(site.output):
+        return None
+    data, *others = earlier.inputs
+    if data.info.size > 4 * x.info.size:  # a lookup in a table, or a small slice
+        return None
+    return site.attempt(earlier.layer, site.move(site.node, layer, data), *others)
+
+
+@rule(Quantize)
+def cancel_quantization(site: Site, layer: Quantize) -> Replacement:
+    x = _quantized(site, site.inputs[0])
+    if x is None or x.dtype.itemsize > 2:
+        return None
+    if x.info == site.output.info:
+        return x
+    return site.add(layer, x) if layer.rounding == "even" else None
+
+
+@rule(Quantize)
+def quantize_layer(site: Site, layer: Quantize) -> Replacement:
+    if layer.rounding != "even" or has_channel_scales(site.output):
+        return None
+    node, bounds = site.inner(site.inputs[0], _INTEGER), UNBOUNDED
+    if node and (clamp := as_clamp(node)) and (earlier := site.inner(clamp[0], Arithmetic)):
+        node, bounds = earlier, clamp[1]
+    if not node or not (inputs := _integer_inputs(site, node)):
+        return None
+    changes: dict[str, Any] = {"quantization": layer.quantization, "rounding": "even"}
+    if isinstance(node.layer, Arithmetic):
+        changes["bounds"] = _on_steps(in_turn(node.layer.bounds, bounds), layer.quantization)
+    result = site.attempt(replace(node.layer, **changes), *inputs)
+    return result if result and result.info == site.output.info else None
+
+
+def _integer_inputs(site: Site, node: Node) -> list[Tensor] | None:
+    has_bias = isinstance(node.layer, Weighted) and len(node.inputs) == 3
+    operands = node.inputs[:2] if has_bias else node.inputs
+    found = [x for real in operands if (x := _quantized(site, real))]
+    if len(found) < len(operands) or has_channel_scales(found[0]):
+        return None
+    if not has_bias:
+        return found
+    bias = _integer_bias(_quantized(site, node.inputs[2]) or node.inputs[2], *found)
+    return [*found, bias] if bias else None
+
+
+def _integer_bias(bias: Tensor, x: Tensor, weights: Tensor) -> Tensor | None:
+    """Return the bias in steps of the sums, whose scale is the product of the data's and the weights'."""
+    assert weights.quantization
+    wanted = x.scale * np.array(weights.quantization.scales)
+    if not bias.is_constant or wanted.size not in (1, bias.info.size):
+        return None
+    ratio = np.array(bias.quantization.scales if bias.quantization else 1) / wanted
+    steps = np.rint(centred(bias) * np.where(np.isclose(ratio, 1, rtol=1e-6), 1, ratio))
+    return Tensor.constant(steps.astype(np.int32), name=bias.name) if (np.abs(steps) < 2**30).all() else None
+
+
+def _on_steps(bounds: Bounds, quantization: Quantization) -> Bounds:
+    """Round bounds as Quantize would have, since integer layers round their bounds' ties the other way."""
+    scale = np.float32(quantization.scale)
+    with np.errstate(over="ignore"):
+        low, high = (np.rint(np.array(bounds, np.float32) / scale) * scale).tolist()
+    return low, high

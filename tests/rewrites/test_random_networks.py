@@ -1,0 +1,32 @@
+"""Random networks give the same results with and without the rewrites."""
+
+import pytest
+
+from neonsmith import layers
+from neonsmith.rewrites import rewrite
+from tests.harness import Case, check
+from tests.random_networks import IMAGE_STEPS, random_network
+from tests.rewriting import kinds, rewritten
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
+@pytest.mark.parametrize("options", [{}, {"fuse": False}, {"simplify": False}], ids=str)
+def test_the_reference_gives_the_same_results(dtype, options):
+    for seed in range(15 if options else 120):
+        graph = rewritten(random_network(seed, dtype), **options)
+        assert len({node.name for node in graph}) == len(graph.nodes)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_a_channels_first_network_is_transposed_only_at_its_inputs_and_outputs(dtype):
+    for seed in range(60):
+        graph = rewrite(random_network(seed, dtype, IMAGE_STEPS, ["NCHW"]).graph)
+        for node in graph:
+            if isinstance(node.layer, layers.Transpose):
+                assert {*node.inputs, *node.outputs} & {*graph.inputs, *graph.results}, (seed, kinds(graph))
+
+
+@pytest.mark.parametrize("simplify", [True, False])
+def test_compiled_programs_give_the_same_results(simplify):
+    cases = [Case(random_network(seed, dtype, length=8)) for seed in range(4) for dtype in ("float32", "int8")]
+    check(cases, "cortex-a76", None, simplify=simplify)
