@@ -6,6 +6,7 @@
 #   named      the flag for a core of cores.yaml, or `generic` for one that is not listed there
 #   extended   stands in for `generic` where the compiler offers a feature only from some version of the architecture
 #   features   for each feature, a suffix of that flag, or a flag of its own
+#   flags      further flags for the model's files
 #   shared     flags that link a shared library
 # For each toolchain:
 #   flags      for every file
@@ -57,6 +58,10 @@ toolchains:
         named: -mcpu={cpu}
         generic: -march=armv7-a
         features: &armv7_features {neon: -mfpu=neon, fma: -mfpu=neon-vfpv4}
+      armv6:
+        command: [clang, --target=arm-linux-gnueabihf]
+        base: [-mcpu=arm1176jzf-s]
+        generic: -mcpu=arm1176jzf-s
       x86_64:
         command: [clang, --target=x86_64-linux-gnu]
         generic: -march=x86-64
@@ -72,10 +77,16 @@ toolchains:
         extended: -march=armv8.2-a
         features: *aarch64_features
       armv7:
-        command: [arm-linux-gnueabihf-gcc, -mfp16-format=ieee]
+        command: [arm-linux-gnueabihf-gcc]
+        flags: [-mfp16-format=ieee]
         named: -mcpu={cpu}
         generic: -march=armv7-a+fp
         features: *armv7_features
+      armv6:
+        command: [arm-linux-gnueabihf-gcc]
+        base: [-mcpu=arm1176jzf-s, -marm]
+        generic: -mcpu=arm1176jzf-s
+        flags: [-marm, -mfp16-format=ieee]
       x86_64:
         command: [x86_64-linux-gnu-gcc]
         generic: -march=x86-64

@@ -1,43 +1,178 @@
-"""Holds what a board computed to the numpy reference."""
+"""Holds a program on a board to the numpy reference, and finds the first workload that leaves it."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
-from neonsmith.graph import Array
+from neonsmith.boards import Board
+from neonsmith.codegen import WorkloadInfo, spelling
+from neonsmith.errors import UsageError
+from neonsmith.graph import Array, Graph, Tensor, evaluate, evaluate_all
+from neonsmith.network import Network
+from neonsmith.toolchain import Program
 
-FLOAT_TOLERANCE = 1e-4  # of the largest magnitude in a tensor
-LOOSE_TOLERANCE = 2e-2  # where half precision or approximations were asked for
+FLOAT_TOLERANCE = 1e-4
+# Approximations, half precision, and floats that were rounded to integers, where a last bit can tip a whole step.
+LOOSE_TOLERANCE = 5e-2
 
 
 @dataclass(frozen=True)
 class Difference:
-    """How far a tensor is from the reference's."""
+    """How far a tensor is from the reference, in its stored values."""
 
-    error: float  # the largest, in stored steps for integers
+    error: float  # the largest; infinite where only one of the two is finite
+    magnitude: float  # the reference's largest finite one
     allowed: float
-    wrong: int  # elements that are further than allowed
+    wrong: int  # elements with more than the allowed error
     size: int
 
-    def __str__(self) -> str:
-        if not self.error:
-            return "equals the reference"
-        if not self.wrong:
-            return f"is within {self.error:.3g} of the reference ({self.allowed:.3g} allowed)"
-        how = f"by up to {self.error:.3g}" if np.isfinite(self.error) else "some of them not finite"
-        return f"leaves the reference in {self.wrong:,} of {self.size:,} values, {how} ({self.allowed:.3g} allowed)"
-
-
-def difference(got: Array, expected: Array, tolerance: float) -> Difference:
-    """Integers must be equal. Floats may be off by `tolerance` times the largest finite magnitude."""
-    if expected.dtype.kind != "f":
-        errors, allowed = np.maximum(np.abs(got.astype(np.float64) - expected), got != expected), 0.0
-    else:
-        same = (got == expected) | (np.isnan(got) & np.isnan(expected))
+    @staticmethod
+    def between(actual: Array, expected: Array, tolerance: float) -> "Difference":
+        """`tolerance` is a share of the reference's largest magnitude."""
         with np.errstate(invalid="ignore"):
-            gaps = np.abs(got.astype(np.float64) - expected)
-        errors = np.where(same, 0, np.where(np.isnan(gaps), np.inf, gaps))
-        share = max(tolerance, LOOSE_TOLERANCE) if expected.dtype == np.float16 else tolerance
-        allowed = share * float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-    return Difference(float(errors.max(initial=0)), allowed, int((errors > allowed).sum()), expected.size)
+            distance = np.nan_to_num(np.abs(actual.astype(np.float64) - expected), nan=np.inf, posinf=np.inf)
+        same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+        magnitude = float(np.abs(expected[np.isfinite(expected)].astype(np.float64)).max(initial=0))
+        allowed = tolerance * magnitude
+        wrong = ~same & (distance > allowed) if tolerance else ~same
+        return Difference(float(distance[~same].max(initial=0)), magnitude, allowed, int(wrong.sum()), actual.size)
+
+    def __str__(self) -> str:
+        if not self.error and not self.wrong:
+            return "equal to the reference"
+        size = f"off by up to {self.error:.3g}, where the largest magnitude is {self.magnitude:.3g}"
+        return f"{size}, and {self.wrong} of {self.size} values by more than {self.allowed:.3g}" if self.wrong else size
+
+
+@dataclass(frozen=True)
+class Divergence:
+    workload: WorkloadInfo
+    difference: Difference | None  # none if it overflowed half precision
+
+    def __str__(self) -> str:
+        workload = self.workload
+        subject = f"{workload.name!r} ({workload.backend}, {workload.kernel}; layers {', '.join(workload.layers)})"
+        if self.difference:
+            return f"The first workload that leaves the reference is {subject}: it is {self.difference}."
+        return f"The first workload whose output is not finite is {subject}. Keep its layers in float32."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outputs: Mapping[str, Difference]
+    divergence: Divergence | None  # is looked for only if an output is wrong
+
+    @property
+    def passed(self) -> bool:
+        return not any(difference.wrong for difference in self.outputs.values())
+
+    def __str__(self) -> str:
+        lines = [f"The output {name!r} is {difference}." for name, difference in self.outputs.items()]
+        if not self.passed:
+            blame = "Each workload follows the rewritten graph, so the difference comes from a rewrite or adds up."
+            lines.append(str(self.divergence or blame))
+        return "\n".join(lines)
+
+
+def check(
+    board: Board,
+    program: Program,
+    network: Network | Graph,
+    inputs: Mapping[str, Array],
+    outputs: Mapping[str, Array] | None = None,
+    *,
+    threads: int | None = None,
+    tolerance: float = FLOAT_TOLERANCE,
+) -> Verdict:
+    """Compare a first inference with that of `network`, as it was before any rewrite.
+
+    Pass its `outputs` if it has run already. `tolerance` is for floats. Integers that no float made must be equal.
+    """
+    outputs = board.run(program, inputs, threads=threads).outputs if outputs is None else outputs
+    expected = evaluate(network.graph if isinstance(network, Network) else network, inputs)
+    graph = program.optimized.graph
+    tolerances = _tolerances(graph, tolerance)
+    differences = {
+        name: Difference.between(outputs[name], expected[name], tolerances.get(tensor, 0))
+        for name, tensor in graph.outputs.items()
+    }
+    if not any(difference.wrong for difference in differences.values()):
+        return Verdict(differences, None)
+    return Verdict(differences, first_divergence(board, program, inputs, threads=threads, tolerance=tolerance))
+
+
+def first_divergence(
+    board: Board,
+    program: Program,
+    inputs: Mapping[str, Array],
+    *,
+    threads: int | None = None,
+    tolerance: float = FLOAT_TOLERANCE,
+) -> Divergence | None:
+    """Return the first workload whose output leaves the rewritten graph's reference, or overflows half precision."""
+    graph = program.optimized.graph
+    expected, tolerances = evaluate_all(graph, inputs), _tolerances(graph, tolerance)
+    found: list[Divergence] = []
+
+    def compare(index: int, tensor: Tensor, value: Array) -> None:
+        workload = program.interface.workloads[index]
+        if tensor.dtype == np.float16 and not np.isfinite(value).all():
+            found.append(Divergence(workload, None))
+        elif tensor in expected and not found:  # a backend's own tensors have no reference
+            difference = Difference.between(value, expected[tensor], tolerances.get(tensor, 0))
+            if difference.wrong:
+                found.append(Divergence(workload, difference))
+
+    with board.session(program, threads=threads) as session:
+        session.run(inputs, observer=compare)
+    return found[0] if found else None
+
+
+def dump(
+    board: Board, program: Program, inputs: Mapping[str, Array], folder: str | Path, *, threads: int | None = None
+) -> list[Path]:
+    """Save each workload's outputs in a first inference as .npy files, listed in index.json, and return them."""
+    folder = Path(folder)
+    listed: dict[str, dict[str, object]] = {}
+
+    def save(index: int, tensor: Tensor, value: Array) -> None:
+        name = f"{len(listed):04}_{spelling.identifier(tensor.name, 'tensor')}.npy"
+        np.save(folder / name, value)
+        workload, quantization = program.interface.workloads[index], tensor.quantization
+        listed[name] = {"file": name, "tensor": tensor.name, "workload": workload.name, "layers": workload.layers}
+        listed[name]["quantization"] = quantization and asdict(quantization)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with board.session(program, threads=threads) as session:
+            session.run(inputs, observer=save)
+        index = {"format": "neonsmith-dump", "version": 1, "tensors": list(listed.values())}
+        (folder / "index.json").write_bytes(json.dumps(index, indent=1).encode() + b"\n")
+    except OSError as error:
+        raise UsageError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
+    return [folder / name for name in listed]
+
+
+def _tolerances(graph: Graph, float_tolerance: float) -> dict[Tensor, float]:
+    """Return each computed tensor's tolerance, which grows with the inexact steps that lead to it."""
+    inherited: dict[Tensor, float] = {}
+    for node in graph.nodes:
+        before = max((inherited.get(tensor, 0.0) for tensor in node.inputs), default=0.0)
+        from_floats = any(tensor.dtype.kind == "f" and not tensor.is_constant for tensor in node.inputs)
+        for tensor in node.outputs:
+            if tensor.dtype == np.float16 or (before and tensor.dtype.kind != "f"):
+                inherited[tensor] = max(before, LOOSE_TOLERANCE)
+            else:
+                inherited[tensor] = max(before, float_tolerance if from_floats and tensor.dtype.kind == "f" else 0)
+    return {
+        tensor: max(share, float_tolerance) if tensor.dtype.kind == "f" else share if _is_stepped(tensor) else 0
+        for tensor, share in inherited.items()
+    }
+
+
+def _is_stepped(tensor: Tensor) -> bool:
+    """Whether its integers stand for magnitudes, and not for indices or truths."""
+    return tensor.quantization is not None or tensor.dtype in (np.int8, np.uint8)

@@ -20,7 +20,6 @@ class Board(ABC):
     name: str
     target: Target
     emulated = False  # its times say nothing about hardware
-    default_threads: int | None = None  # none means one for each big core
 
     @abstractmethod
     def put(self, file: Path) -> str:
@@ -48,6 +47,10 @@ class Board(ABC):
         """Run a command to its end, with `data` as its input."""
         with Process(self.start(command)) as process, process.limit(timeout, f"A command on {self.name}"):
             return process.finish(data)
+
+    def choose_threads(self, wanted: int | None) -> int | None:
+        """Return the number of threads to use. None leaves it to the runner, which takes one for each big core."""
+        return wanted
 
     def require_support(self, target: Target) -> None:
         """Refuse a program that is for another architecture, or that needs a feature which this board lacks."""

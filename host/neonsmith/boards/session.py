@@ -17,7 +17,7 @@ from neonsmith.errors import BoardError, UsageError
 from neonsmith.graph import Array, Tensor, TensorInfo
 from neonsmith.profile import Latency, Profile, WorkloadTime
 from neonsmith.toolchain import Program
-from neonsmith.toolchain.arguments import ordered_inputs
+from neonsmith.toolchain.binding import ordered_inputs
 
 if TYPE_CHECKING:
     from neonsmith.boards.board import Board
@@ -57,7 +57,7 @@ class Session:
         cores: Sequence[int] = (),
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
-        threads = board.default_threads if threads is None else threads
+        threads = board.choose_threads(threads)
         options = ["--threads", str(_within("threads", threads, 1, MOST_THREADS))] if threads is not None else []
         options += ["--cores", ",".join(map(str, cores))] if cores else []
         board.require_support(program.target)
@@ -96,8 +96,10 @@ class Session:
         observer: Observer | None = None,
     ) -> Result:
         """Run `warmup` inferences and then `iterations` measured ones. Only a `profile` times each workload."""
-        interface = self.program.interface
-        arrays = ordered_inputs(interface.inputs, inputs)
+        try:
+            arrays = ordered_inputs(self.program.interface.inputs, inputs)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
         _within("iterations", iterations, 1, MOST_ITERATIONS)
         _within("warm-up inferences", warmup, 0, MOST_ITERATIONS)
         flags = (Run.TIME_STEPS if profile else 0) | (Run.SHOW_TENSORS if observer else 0)

@@ -1,6 +1,5 @@
 """neonsmith build: a program and its sources, for a core."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +31,5 @@ def build(
     network = load(model, options.parse_shapes(shape))
     output.mkdir(parents=True, exist_ok=True)
     program = compile(network, target, backends=preference, fp16=fp16, fast_math=fast_math, fuse=not no_fuse)
-    program.sources.write(output)
-    shutil.copy(program.path, output / "run")
+    program.export(output)
     say(f"Built {output / 'run'} for {target.cpu}.")

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from neonsmith.boards import connect
-from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, difference
+from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
 from neonsmith.cli import options
 from neonsmith.cli.console import note, say
 from neonsmith.cli.results import Presentation, show_latency, show_profile
@@ -17,7 +17,6 @@ from neonsmith.data.inputs import random_inputs, read_inputs
 from neonsmith.data.preparation import Preparation
 from neonsmith.data.values import to_real
 from neonsmith.errors import UsageError
-from neonsmith.graph import evaluate
 from neonsmith.importers import load
 from neonsmith.pipeline import compile
 
@@ -43,6 +42,7 @@ def run(
     top: Annotated[int, Option(metavar="N", min=1, help="How many classes to print.")] = 5,
     profile: Annotated[Path | None, Option(metavar="P.json", help="Time each workload, and save the profile.")] = None,
     checked: Annotated[bool, Option("--check", help="Compare the outputs with the numpy reference's.")] = False,
+    dumped: Annotated[Path | None, Option("--dump", metavar="DIR", help="Save every workload's output.")] = None,
     iterations: Annotated[int, Option(metavar="N", min=1, help="Repeat the inference, for a steadier latency.")] = 1,
     mean: Annotated[str, Option(metavar="M[,M,M]", help="Subtract this from pixels, which run from 0 to 255.")] = "",
     scale: Annotated[str, Option(metavar="S[,S,S]", help="Then multiply them by this, such as 1/127.5.")] = "",
@@ -81,6 +81,13 @@ def run(
         )
         with board.session(program, threads=threads) as session:
             result = session.run(inputs, profile=profile is not None, iterations=iterations)
+        if dumped:
+            say(f"Saved {len(dump(board, program, inputs, dumped, threads=threads))} tensors in {dumped}.")
+        verdict = None
+        if checked:
+            first = None if network.graph.states and iterations > 1 else result.outputs
+            tolerance = LOOSE_TOLERANCE if fast_math else FLOAT_TOLERANCE
+            verdict = check(board, program, network, inputs, first, threads=threads, tolerance=tolerance)
 
     if output:
         infos = program.interface.outputs
@@ -93,12 +100,9 @@ def run(
     elif fallen := {fallback.node for fallback in program.optimized.fallbacks}:
         note(f"{len(fallen)} layers fell back to a later backend. --profile gives their reasons and their cost.")
     show_latency(result, board, session.threads)
-    if checked:
-        expected, tolerance = evaluate(network.graph, inputs), LOOSE_TOLERANCE if fp16 or fast_math else FLOAT_TOLERANCE
-        differences = {name: difference(got, expected[name], tolerance) for name, got in result.outputs.items()}
-        for name, found in differences.items():
-            say(f"Check: {name} {found}.")
-        if any(found.wrong for found in differences.values()):
+    if verdict:
+        say(str(verdict))
+        if not verdict.passed:
             raise typer.Exit(1)
 
 

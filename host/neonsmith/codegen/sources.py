@@ -1,11 +1,12 @@
 """Renders the C of a whole model."""
 
 import json
+import keyword
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib.resources import files
-from pathlib import Path
 
 from neonsmith.backends import Workload
 from neonsmith.backends.rendering import render
@@ -19,6 +20,10 @@ from neonsmith.graph import Tensor
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.profile import FORMAT, VERSION
 
+_TAKEN_NAMES = {"neonsmith", "numpy", "cffi", "description", "all", "clean", "help", "install", "test", "c", "m"}
+_TAKEN_NAMES |= {"alloca", "endian", "features", "float", "limits", "memory", "pthread", "semaphore", "strings"}
+_TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "unistd"}
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -28,12 +33,10 @@ class Sources:
     declarations: str  # the part of the header that cffi reads
     weights: Weights
 
-    def write(self, folder: Path) -> None:
-        """Write all that the library is compiled from."""
-        for name, text in self.library.items():
-            (folder / name).write_bytes(text.encode())
-        with (folder / f"{self.interface.symbol}.weights").open("wb") as file:
-            self.weights.write(file)
+    @property
+    def weights_name(self) -> str:
+        """The file that the frame embeds."""
+        return f"{self.interface.symbol}.weights"
 
 
 def generate(optimized: OptimizedNetwork) -> Sources:
@@ -70,7 +73,8 @@ def generate(optimized: OptimizedNetwork) -> Sources:
             after=addresses.copies(plan.after),
             reset=addresses.copies(plan.reset),
         ),
-        "neonsmith_features.h": device_file("neonsmith_features.h"),
+        f"{symbol}_threads.c": part("threads.c"),
+        **{name: device_file(name) for name in ("context.h", "cores.h", "pool.h", "neonsmith_features.h")},
     }
     for index, group in enumerate(split_into_files(kernels)):
         headers = sorted({header for kernel in group for header in kernel.headers})
@@ -104,11 +108,12 @@ def device_file(name: str) -> str:
 
 
 def _symbol(name: str) -> str:
-    """The header is named after the model, and must not stand in for one that the sources include."""
+    """The header, the libraries and the Python module are named after the model, and must not hide others."""
     symbol = spelling.identifier(name, "model")
-    own = (file.name for folder in ("kernels_c", "device") for file in files(f"neonsmith.{folder}").iterdir())
-    taken = f"{symbol.lower()}.h" in own or symbol.lower() in ("neonsmith", "m", "c")
-    return f"{symbol}_model" if taken else symbol
+    lower = symbol.lower()
+    taken = keyword.iskeyword(symbol) or lower in sys.stdlib_module_names or lower in _TAKEN_NAMES
+    ours = any(files(f"neonsmith.{folder}").joinpath(f"{lower}.h").is_file() for folder in ("kernels_c", "device"))
+    return f"{symbol}_model" if taken or ours else symbol
 
 
 def _kernel_headers(names: Iterable[str]) -> dict[str, str]:

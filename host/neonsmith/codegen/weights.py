@@ -1,7 +1,7 @@
 """The one blob that holds a model's constants."""
 
 import hashlib
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
 
@@ -32,8 +32,9 @@ class Weights:
     def digest(self) -> str:
         return hashlib.sha256(b"".join(self._stored) + b"%d" % self.nbytes).hexdigest()
 
-    def write(self, file: BinaryIO) -> None:
-        for offset, raw in self._stored.values():
-            file.write(bytes(offset - file.tell()))
-            file.write(raw.data)
-        file.write(bytes(self.nbytes - file.tell()))
+    def write(self, path: Path) -> None:
+        with path.open("wb") as file:
+            for offset, raw in self._stored.values():
+                file.write(bytes(offset - file.tell()))
+                file.write(raw.data)
+            file.write(bytes(self.nbytes - file.tell()))

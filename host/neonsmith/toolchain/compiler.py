@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -26,6 +26,7 @@ _MACHINES = {"aarch64": "aarch64", "armv7": "arm", "armv6": "arm", "x86_64": "x8
 @dataclass(frozen=True)
 class Compiler:
     toolchain: str
+    target: Target = field(repr=False)
     command: tuple[str, ...]
     flags: tuple[str, ...]
     base_flags: tuple[str, ...]  # for the architecture's oldest core
@@ -34,25 +35,23 @@ class Compiler:
 
     @staticmethod
     def find(target: Target, toolchain: str | None = None, flags: Sequence[str] = ()) -> "Compiler":
-        """`toolchain` is zig, gcc or clang, with an optional `:PROGRAM`. Its default is $NEONSMITH_TOOLCHAIN, or zig."""
+        """`toolchain` is zig, gcc or clang, with an optional `:PROGRAM`. The default is $NEONSMITH_TOOLCHAIN or zig."""
         name, _, program = (toolchain or os.environ.get("NEONSMITH_TOOLCHAIN") or "zig").partition(":")
         known = _configuration()["toolchains"]
         if name not in known:
             raise UsageError(f"The toolchain {name!r} is not one of {', '.join(known)}. For a path, write gcc:PATH.")
         described = known[name]
-        if target.architecture not in described["architectures"]:
-            raise ToolchainError(f"The {name} toolchain is not set up for {target.architecture}. Use zig.")
-        machine, cores = described["architectures"][target.architecture], described.get("cores", {})
-        order = "in-order" if target.tuning.in_order else "out-of-order"
+        machine = described["architectures"][target.architecture]
         command = (_locate(program or machine["command"][0], name), *machine["command"][1:])
         if name != "zig":
             _check_machine(command, target)
         return Compiler(
             toolchain=name,
+            target=target,
             command=command,
             flags=(*_configuration()["flags"], *described.get("flags", ()), *flags),
             base_flags=tuple(machine.get("base", ())),
-            core_flags=(*_core_flags(machine, target), *cores.get(order, ()), *cores.get(target.cpu, ())),
+            core_flags=_core_flags(described, target),
             shared_flags=tuple(machine.get("shared", ())),
         )
 
@@ -61,6 +60,14 @@ class Compiler:
         """Changes whenever the compiler's results might."""
         status = Path(self.command[0]).stat()
         return f"{self} {status.st_size} {status.st_mtime_ns}"
+
+    @property
+    def flags_by_compiler(self) -> dict[str, list[str]]:
+        """The flags with which other people's gcc or clang builds the same sources."""
+        return {
+            name: [*_configuration()["flags"], *described.get("flags", ()), *_core_flags(described, self.target)]
+            for name, described in _configuration()["toolchains"].items()
+        }
 
     def for_base_core(self) -> "Compiler":
         return replace(self, core_flags=self.base_flags)
@@ -81,6 +88,9 @@ class Compiler:
     def link_shared(self, objects: Sequence[Path], output: Path) -> None:
         options = ["-O2", "-shared", "-s", f"-Wl,--gc-sections,-soname,{output.name}"]
         self._link([*self.shared_flags, *options, *objects, "-pthread", "-lm", "-o", output], output.parent)
+
+    def archive(self, objects: Sequence[Path], output: Path) -> None:
+        _run([_locate("zig", "zig"), "ar", "--format=gnu", "rcsD", output, *objects], output.parent)
 
     def _zig_runtime(self, folder: Path) -> list[Path]:
         """Return zig's start-up file and C library, which it shows when it links an empty program.
@@ -111,13 +121,20 @@ def _configuration() -> Any:
     return yaml.safe_load(files("neonsmith.configs").joinpath("toolchains.yaml").read_text(encoding="utf-8"))
 
 
-def _core_flags(machine: Mapping[str, Any], target: Target) -> list[str]:
-    extras = [flag for feature, flag in machine.get("features", {}).items() if feature in target.features]
+def _core_flags(toolchain: Mapping[str, Any], target: Target) -> tuple[str, ...]:
+    machine, cores = toolchain["architectures"][target.architecture], toolchain.get("cores", {})
+    features = [flag for feature, flag in machine.get("features", {}).items() if feature in target.features]
     if target.cpu.startswith("generic-"):
-        core = machine.get("extended", machine["generic"]) if extras else machine["generic"]
+        core = machine.get("extended", machine["generic"]) if features else machine["generic"]
     else:
         core = machine["named"].format(cpu=target.cpu, cpu_=target.cpu.replace("-", "_"))
-    return [core + "".join(flag for flag in extras if flag[0] == "+"), *(flag for flag in extras if flag[0] == "-")]
+    return (
+        core + "".join(flag for flag in features if flag.startswith("+")),
+        *(flag for flag in features if flag.startswith("-")),
+        *machine.get("flags", ()),
+        *cores.get("in-order" if target.tuning.in_order else "out-of-order", ()),
+        *cores.get(target.cpu, ()),
+    )
 
 
 def _locate(program: str, toolchain: str) -> str:

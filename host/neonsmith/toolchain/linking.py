@@ -19,29 +19,36 @@ def link_program(sources: Sources, compiler: Compiler) -> Path:
     """Return the static executable that holds the model and the runner."""
     names = sorted(file.name for file in files("neonsmith.device").iterdir() if file.name.endswith((".c", ".h")))
     runner = {name: device_file(name) for name in names}
-    described = _headers(runner) | _headers(sources.library) | {"description.c": sources.description}
+    described = _headers(sources.library) | _headers(runner) | {"description.c": sources.description}
     base = compiler.for_base_core()
 
     def link(output: Path) -> None:
-        jobs = [*_jobs(sources.library, compiler, sources), *_jobs(described, base), *_jobs(runner, base)]
-        compiler.link_program(_run_all(jobs), output)
+        model = _jobs(sources.library, compiler, sources)
+        del model[f"{sources.interface.symbol}_threads.c"]  # the runner has its own
+        jobs = [model, _jobs(described, base), _jobs(runner, base)]
+        compiler.link_program(_run_all(*jobs), output)
         prune()
 
     return cached("run", [compiler.identity, *map(_digest, (sources.library, described, runner))], link)
 
 
 def link_shared(sources: Sources, compiler: Compiler) -> Path:
-    def link(output: Path) -> None:
-        compiler.link_shared(library_objects(sources, compiler), output)
-
-    return cached(f"lib{sources.interface.symbol}.so", [compiler.identity, _digest(sources.library)], link)
+    return _link_library(sources, compiler, "so", compiler.link_shared)
 
 
-def library_objects(sources: Sources, compiler: Compiler) -> list[Path]:
-    return _run_all(_jobs(sources.library, compiler, sources))
+def link_static(sources: Sources, compiler: Compiler) -> Path:
+    return _link_library(sources, compiler, "a", compiler.archive)
 
 
-def _jobs(texts: Mapping[str, str], compiler: Compiler, model: Sources | None = None) -> list[Job]:
+def _link_library(sources: Sources, compiler: Compiler, suffix: str, link: Callable[[list[Path], Path], None]) -> Path:
+    return cached(
+        f"lib{sources.interface.symbol}.{suffix}",
+        [compiler.identity, _digest(sources.library)],
+        lambda output: link(_run_all(_jobs(sources.library, compiler, sources)), output),
+    )
+
+
+def _jobs(texts: Mapping[str, str], compiler: Compiler, model: Sources | None = None) -> dict[str, Job]:
     """Return a job for each C file. The frame of a `model` needs its weights too."""
     headers = _headers(texts)
 
@@ -50,20 +57,20 @@ def _jobs(texts: Mapping[str, str], compiler: Compiler, model: Sources | None = 
         for file, text in (headers | {name: texts[name]}).items():
             (folder / file).write_bytes(text.encode())
         if model and name == f"{model.interface.symbol}.c":
-            model.write(folder)
+            model.weights.write(folder / model.weights_name)
         compiler.compile(folder / name, output)
 
     ingredients = [compiler.identity, _digest(headers)]
-    return [
-        partial(cached, f"{name[:-2]}.o", [*ingredients, texts[name]], partial(compile_file, name))
+    return {
+        name: partial(cached, f"{name[:-2]}.o", [*ingredients, texts[name]], partial(compile_file, name))
         for name in texts
         if name.endswith(".c")
-    ]
+    }
 
 
-def _run_all(jobs: list[Job]) -> list[Path]:
+def _run_all(*groups: Mapping[str, Job]) -> list[Path]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda job: job(), jobs))
+        return list(pool.map(lambda job: job(), [job for group in groups for job in group.values()]))
 
 
 def _headers(texts: Mapping[str, str]) -> dict[str, str]:

@@ -1,14 +1,19 @@
 """A compiled model."""
 
+import platform
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from neonsmith.codegen import Interface, Sources
+from neonsmith.errors import UsageError
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.target import Target
+from neonsmith.toolchain import exporting
+from neonsmith.toolchain.binding import Model
 from neonsmith.toolchain.cache import file_digest
 from neonsmith.toolchain.compiler import Compiler
+from neonsmith.toolchain.linking import link_shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +41,17 @@ class Program:
     def digest(self) -> str:
         """The SHA-256 of the executable."""
         return file_digest(self.path)
+
+    def export(self, folder: str | Path) -> list[Path]:
+        """Write the runner, a header, libraries, their sources and a Python module, and return the files."""
+        return exporting.export(self.path, self.sources, self.compiler, Path(folder))
+
+    def load(self, threads: int = 1) -> Model:
+        """Return the model as a function that runs in this process. It must have been built for this machine."""
+        system, machine = platform.system(), platform.machine()
+        if system != "Linux" or not machine.startswith(self.target.architecture):
+            raise UsageError(
+                f"The program is for {self.target.architecture} Linux, and cannot be loaded on {machine} {system}. "
+                'Run it on a board, or build it for connect("local").target.'
+            )
+        return Model(link_shared(self.sources, self.compiler), exporting.describe(self.sources), threads)
