@@ -92,14 +92,17 @@ class Subgraph:
         """Add an operator, and return its output, or the list of them if `outputs` is given.
 
         An input is a tensor's index, None if absent, or a constant: an array, a list or a `Tensor`. `outputs` is a
-        count, or tensors made beforehand. They have the first input's type and quantisation, unless these are given.
+        count, a tuple of types, or a list of tensors made beforehand. They have the first input's type and
+        quantisation, unless these are given.
+
         A name that is not a builtin operator's makes a custom one, whose options are a FlexBuffers map, or the bytes
         in `raw`.
         """
         indices = [self._operand(operand) for operand in inputs]
         results = outputs
         if not isinstance(results, list):
-            results = [self._result(indices, dtype, quantization) for _ in range(1 if outputs is None else outputs)]
+            types = outputs if isinstance(outputs, tuple) else [dtype] * (1 if outputs is None else outputs)
+            results = [self._result(indices, kind, None if kind != dtype else quantization) for kind in types]
         table = schema.OperatorT(
             opcodeIndex=len(self.root.operatorCodes), inputs=indices, outputs=results, intermediates=list(intermediates)
         )

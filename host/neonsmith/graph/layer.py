@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, cast
 
 from neonsmith.errors import ModelError
 from neonsmith.graph.tensor import Array, Tensor, TensorInfo
 
 
 class Add(Protocol):
-    """Adds a layer that has one output to the graph being built, and returns that output."""
+    """Adds a layer to the graph being built, and returns its output. `several` is for a layer that has more."""
 
     def __call__(self, layer: "Layer", *inputs: Tensor) -> Tensor: ...
 
@@ -79,13 +79,21 @@ class Composite(Layer):
 
 
 def _add_described(layer: Layer, *inputs: Tensor) -> Tensor:
-    (info,) = layer.output_infos(inputs)
-    return Tensor(type(layer).__name__, info)
+    return bare(tuple(Tensor(type(layer).__name__, info) for info in layer.output_infos(inputs)))
 
 
 def _add_evaluated(layer: Layer, *inputs: Tensor) -> Tensor:
-    (output,) = layer.fold(inputs)
-    return output
+    return bare(layer.fold(inputs))
+
+
+def bare(outputs: tuple[Tensor, ...]) -> Tensor:
+    """Return what an `Add` gives: the one output, or the tuple that `several` takes back."""
+    return outputs[0] if len(outputs) == 1 else cast(Tensor, outputs)
+
+
+def several(add: Add, layer: Layer, *inputs: Tensor) -> tuple[Tensor, ...]:
+    outputs: Tensor | tuple[Tensor, ...] = add(layer, *inputs)
+    return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
 def check_count(method: Callable[..., object], inputs: Sequence[Tensor], leading: int = 1) -> None:

@@ -13,6 +13,7 @@ from neonsmith.layers.conversion import (
     Quantize,
 )
 from neonsmith.layers.convolution import Convolution2d, Convolution3d, DepthwiseConvolution2d
+from neonsmith.layers.detection import DetectionPostProcess
 from neonsmith.layers.elementwise import (
     Activation,
     Comparison,
@@ -33,6 +34,7 @@ from neonsmith.layers.elementwise_composites import (
     Multiplication,
     Subtraction,
 )
+from neonsmith.layers.fourier import RealFft
 from neonsmith.layers.growing import BroadcastTo, Pad, Tile
 from neonsmith.layers.indexing import (
     DynamicSlice,
@@ -44,9 +46,11 @@ from neonsmith.layers.indexing import (
     ScatterNd,
 )
 from neonsmith.layers.joining import Concat, Stack
+from neonsmith.layers.lstm import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from neonsmith.layers.matrix import BatchMatMul, FullyConnected
 from neonsmith.layers.normalization import InstanceNormalization, L2Normalization, LayerNormalization, Normalization
 from neonsmith.layers.pooling import Pooling2d, Pooling3d
+from neonsmith.layers.recurrent import Gru, Rnn
 from neonsmith.layers.reduction import ArgMinMax, CumulativeSum, Mean, Reduce, TopK
 from neonsmith.layers.reshaping import Permute, Reinterpret, Reshape, Transpose
 from neonsmith.layers.resize import Resize
@@ -76,6 +80,7 @@ __all__ = [
     "DepthToSpace",
     "DepthwiseConvolution2d",
     "Dequantize",
+    "DetectionPostProcess",
     "Division",
     "DynamicSlice",
     "DynamicUpdateSlice",
@@ -89,12 +94,14 @@ __all__ = [
     "Gather",
     "GatherElements",
     "GatherNd",
+    "Gru",
     "Input",
     "InstanceNormalization",
     "L2Normalization",
     "LayerNormalization",
     "LogSoftmax",
     "LogicalBinary",
+    "Lstm",
     "Map",
     "Maximum",
     "Mean",
@@ -111,13 +118,17 @@ __all__ = [
     "Pooling3d",
     "PreCompiled",
     "Prelu",
+    "QLstm",
     "Quantize",
+    "QuantizedLstm",
     "Rank",
+    "RealFft",
     "Reduce",
     "Reinterpret",
     "Reshape",
     "Resize",
     "ReverseV2",
+    "Rnn",
     "ScatterElements",
     "ScatterNd",
     "Select",
@@ -136,5 +147,6 @@ __all__ = [
     "TopK",
     "Transpose",
     "TransposeConvolution2d",
+    "UnidirectionalSequenceLstm",
     "Unmap",
 ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from neonsmith.graph import Layer, Tensor
+from neonsmith.graph.layer import bare
 from neonsmith.rewrites.engine import Replacement, Site, rule
 
 # A result with more elements than this, and than its inputs, is cheaper to compute on the board than to store.
@@ -11,7 +12,7 @@ MOST_GROWN_ELEMENTS = 1 << 20
 
 @rule(Layer)
 def lower(site: Site, layer: Layer) -> Replacement:
-    return layer.lower(site.add, *site.inputs)
+    return layer.lower(lambda layer, *inputs: bare(site.add_all(layer, *inputs)), *site.inputs)
 
 
 @rule(Layer)

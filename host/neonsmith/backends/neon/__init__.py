@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from neonsmith.backends import windows
 from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
+from neonsmith.backends.fourier import fourier_family
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
 from neonsmith.backends.neon import products
 from neonsmith.backends.neon.shuffles import tile_move
+from neonsmith.backends.portable import PortableBackend
+from neonsmith.backends.recurrence import recurrence_family, standardize_family
 from neonsmith.graph import Node
 from neonsmith.target import Target
 
@@ -22,6 +25,9 @@ class NeonBackend(FamilyBackend):
         indexing_family(neon=True),
         DEBUG,
         *windows.NEON,
+        recurrence_family(lambda: (NeonBackend, PortableBackend)),
+        standardize_family(neon=True),
+        fourier_family(neon=True),
     )
 
     def supports(self, node: Node, target: Target) -> str | None:

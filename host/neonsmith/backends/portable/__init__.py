@@ -6,9 +6,12 @@ from neonsmith.backends import windows
 from neonsmith.backends.borders import BORDERS, PRECOMPILED
 from neonsmith.backends.debugging import DEBUG
 from neonsmith.backends.families import FamilyBackend
+from neonsmith.backends.fourier import fourier_family
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
+from neonsmith.backends.portable.detection import DETECTION
 from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
+from neonsmith.backends.recurrence import recurrence_family, standardize_family
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class PortableBackend(FamilyBackend):
         DEBUG,
         BORDERS,
         PRECOMPILED,
+        recurrence_family(lambda: (PortableBackend,)),
+        standardize_family(neon=False),
+        fourier_family(neon=False),
+        DETECTION,
         PRODUCTS,
         DEPTHWISE,
     )

@@ -6,7 +6,18 @@ from neonsmith.errors import ModelError, UsageError, require
 from neonsmith.graph import Tensor
 from neonsmith.importers.building import Builder, refuse_missing, unique_names
 from neonsmith.importers.source import Source, input_shapes
-from neonsmith.importers.tflite import control, elementwise, indexing, moving, shapes, weighted, windows  # noqa: F401
+from neonsmith.importers.tflite import (  # noqa: F401
+    control,
+    detection,
+    elementwise,
+    indexing,
+    moving,
+    recurrent,
+    shapes,
+    signals,
+    weighted,
+    windows,
+)
 from neonsmith.importers.tflite.constants import element_type
 from neonsmith.importers.tflite.file import ModelFile, Signature
 from neonsmith.importers.tflite.metadata import read_metadata

@@ -1,0 +1,27 @@
+"""Detection post-processing in plain C."""
+
+from neonsmith.backends.families import Family, Lowering
+from neonsmith.backends.rendering import render
+from neonsmith.backends.workload import Workload
+from neonsmith.graph import Node
+from neonsmith.layers import DetectionPostProcess
+
+CANDIDATE_BYTES, BOX_BYTES = 8, 16
+
+
+def lower_detection(node: Node, lowering: Lowering) -> Workload:
+    layer, (encodings, scores, anchors) = node.layer, node.inputs
+    assert isinstance(layer, DetectionPostProcess)
+    boxes = anchors.shape[0]
+    limit = min(boxes, layer.max_detections, layer.detections_per_class if layer.regular else boxes)
+    source = render(
+        "portable/detection.c.j2", layer=layer, encodings=encodings, scores=scores, anchors=anchors, limit=limit
+    )
+    kernel = f"{scores.dtype}_{'regular' if layer.regular else 'fast'}_nms_portable"
+    scratch = boxes * CANDIDATE_BYTES + limit * BOX_BYTES
+    return Workload(
+        kernel, (node,), node.inputs, node.outputs, source, headers=("suppression.h",), scratch_bytes=scratch
+    )
+
+
+DETECTION = Family((DetectionPostProcess,), lower_detection)

@@ -1,0 +1,86 @@
+"""Turns a single-shot detector's raw outputs into a short list of boxes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neonsmith.errors import require
+from neonsmith.graph import Array, Layer, Tensor, TensorInfo
+from neonsmith.layers.quantized import Operand
+
+
+@dataclass(frozen=True)
+class DetectionPostProcess(Layer):
+    """Decodes boxes, and keeps the best of those that overlap. It gives boxes, classes, scores and their count.
+
+    It takes encodings [1, boxes, 4 or more] and anchors [boxes, 4], both (y, x, height, width), and scores
+    [1, boxes, classes], which may have a first class for the background. The results are float32, with boxes as
+    (top, left, bottom, right). Among equal scores the lower class wins, and then the lower box. Unused slots are zeros.
+
+    Fast suppression ranks each box by its best class. With `regular`, each class is suppressed on its own.
+    """
+
+    classes: int
+    max_detections: int = 10
+    score_threshold: float = 0.0
+    iou_threshold: float = 0.5
+    scales: tuple[float, ...] = (10.0, 10.0, 5.0, 5.0)  # which the encodings are divided by
+    regular: bool = False
+    classes_per_detection: int = 1  # the slots that each detection has, and that fast suppression fills
+    detections_per_class: int = 100  # for regular suppression
+
+    def infer(self, encodings: Tensor, scores: Tensor, anchors: Tensor) -> tuple[TensorInfo, ...]:
+        for x in (encodings, scores, anchors):
+            real = x.dtype.kind == "f" or (x.quantization and x.quantization.axis is None and x.dtype.itemsize <= 2)
+            require(real, "each input must be float, or have 8 or 16 bits and one scale")
+        fits = encodings.rank == 3 and encodings.shape[0] == 1 and encodings.shape[1] and encodings.shape[2] >= 4
+        require(fits, "the encodings must be [1, boxes, 4 or more]")
+        boxes = encodings.shape[1]
+        require(anchors.shape == (boxes, 4), f"the anchors must be [{boxes}, 4]")
+        shapes = (1, boxes, self.classes), (1, boxes, self.classes + 1)
+        require(scores.shape in shapes, f"the scores must be [1, {boxes}, {self.classes}], or have one more class")
+        counts = self.classes, self.max_detections, self.classes_per_detection, self.detections_per_class
+        require(min(counts) >= 1, "the numbers of classes and of detections must be positive")
+        require(
+            0 < self.iou_threshold <= 1, f"the iou_threshold must be above 0 and at most 1, not {self.iou_threshold}"
+        )
+        require(len(self.scales) == 4 and all(scale > 0 for scale in self.scales), "it needs 4 positive scales")
+        slots = self.max_detections * self.classes_per_detection
+        return tuple(TensorInfo(shape, np.float32) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,)))
+
+    def evaluate(self, encodings: Tensor, scores: Tensor, anchors: Tensor) -> tuple[Array, ...]:
+        coded, chances, priors = (Operand(x.value, x.info).real for x in (encodings, scores, anchors))
+        boxes, chances = self._decode(coded[0, :, :4], priors), chances[0, :, -self.classes :]
+        if self.regular:
+            limit = min(self.detections_per_class, self.max_detections)
+            pairs = [(box, c) for c in range(self.classes) for box in self._suppress(boxes, chances[:, c], limit)]
+            found = sorted(pairs, key=lambda pair: -chances[pair])[: self.max_detections]
+            slots, count = dict(enumerate(found)), len(found)
+        else:
+            ranked = np.argsort(-chances, axis=1, stable=True)[:, : self.classes_per_detection]
+            kept = self._suppress(boxes, np.fmax.reduce(chances, axis=1), self.max_detections)
+            width, count = self.classes_per_detection, len(kept)
+            slots = {row * width + rank: (box, c) for row, box in enumerate(kept) for rank, c in enumerate(ranked[box])}
+        results = np.zeros((self.max_detections * self.classes_per_detection, 6), np.float32)
+        for slot, (box, label) in slots.items():
+            results[slot] = *boxes[box], label, chances[box, label]
+        return results[:, :4], results[:, 4], results[:, 5], np.array(count)
+
+    def _decode(self, encodings: Array, anchors: Array) -> Array:
+        offsets, priors = encodings / np.array(self.scales, np.float32).astype(np.float64), anchors.astype(np.float64)
+        centres = (offsets[:, :2] * priors[:, 2:] + priors[:, :2]).astype(np.float32)
+        halves = (0.5 * np.exp(offsets[:, 2:]) * priors[:, 2:]).astype(np.float32)
+        return np.hstack([centres - halves, centres + halves])
+
+    def _suppress(self, boxes: Array, scores: Array, limit: int) -> list[int]:
+        order = np.argsort(-scores, stable=True)
+        order, kept = order[scores[order] >= np.float32(self.score_threshold)], list[int]()
+        areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+        while len(order) and len(kept) < limit:
+            best, order = order[0], order[1:]
+            kept.append(best)
+            sides = np.minimum(boxes[best, 2:], boxes[order, 2:]) - np.maximum(boxes[best, :2], boxes[order, :2])
+            shared = np.maximum(sides, 0).prod(axis=1)
+            overlaps = shared / (areas[best] + areas[order] - shared) > np.float32(self.iou_threshold)
+            order = order[~(overlaps & (areas[best] > 0) & (areas[order] > 0))]
+        return kept
