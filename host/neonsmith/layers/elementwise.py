@@ -10,10 +10,11 @@ import numpy as np
 from neonsmith.errors import ModelError, require
 from neonsmith.graph import Array, Layer, Quantization, Shape, Tensor, TensorInfo
 from neonsmith.layers import quantized
-from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, Bounds, Rounding, stored_bounds
+from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, Bounds, Rounding
 from neonsmith.layers.functions import ACTIVATIONS, BINARY, COMPARISONS, LOGICAL, PRELU, UNARY, Function
-from neonsmith.layers.primitives import Formula, Lanes, cast, clamp, where
+from neonsmith.layers.primitives import Formula, Lanes, cast, clamp, saturate, tabulated, where
 from neonsmith.layers.quantized import Operand
+from neonsmith.layers.quantized_tables import table_form
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,25 @@ class Rescaling(Elementwise):
         parameters: Sequence[float] = (),
         bounds: Bounds = UNBOUNDED,
     ) -> Lanes:
+        """Compute a function in the arithmetic that the types and the rounding call for."""
         formula = formula_for(function, *operands)
         if output.dtype.kind == "f":
             return cast(clamp(formula(*(x.real for x in operands), *parameters), *bounds), output.dtype)
-        if not output.quantization or (
-            name in _ORDERING and all(x.info.quantization == output.quantization for x in operands)
-        ):
-            values = formula(*(x.values for x in operands), *parameters)
-            return values if bounds == UNBOUNDED else clamp(values, *stored_bounds(bounds, output))
+        unscaled = name in _ORDERING and all(x.info.quantization == output.quantization for x in operands)
+        if unscaled or not output.quantization:
+            return quantized.bounded(formula(*(x.values for x in operands), *parameters), output, bounds)
         if self.rounding == "twice" and name in quantized.INTEGER_FORMS:
             steps = quantized.INTEGER_FORMS[name](*operands, quantized.scale_of(output), *parameters)
             return quantized.store(steps, output, bounds)
+        infos = [x.info for x in operands]
+        usual = self.rounding == "twice" and tuple(parameters) == function.defaults
+        if usual and (form := table_form(name, lambda x: formula(x, *parameters), output, *infos)):
 
-        def through_floats(*values: Lanes) -> Lanes:
-            reals = (Operand(given, x.info).real for given, x in zip(values, operands, strict=True))
-            return quantized.quantize(formula(*reals, *parameters), output, self.rounding, bounds)
+            def exactly(*values: Array) -> Lanes:
+                return quantized.store(saturate(form(*map(Operand, values, infos)), np.int32), output, bounds)
 
-        return through_floats(*(x.values for x in operands))
+            return tabulated(exactly, *(x.values for x in operands))
+        return quantized.quantize(formula(*(x.real for x in operands), *parameters), output, self.rounding, bounds)
 
 
 _ORDERING = ("maximum", "minimum")  # these commute with quantisation

@@ -90,10 +90,14 @@ def inverse_root(x: Array) -> tuple[Array, Array]:
 
 
 def sampled(function: Callable[[Array], Array], start: float, stop: float) -> Array:
-    """Return 513 samples in Q15, each moved by half of the error that interpolation makes after it."""
-    exact = function(np.linspace(start, stop, 1025)) * 2**15
+    """Return 513 `balanced_samples` in Q15."""
+    return balanced_samples(function(np.linspace(start, stop, 1025)) * 2**15)
+
+
+def balanced_samples(exact: Array) -> Array:
+    """Round every other one of 1025 values, and move each by half of the error that interpolation makes after it."""
     samples, middles = round_away(exact[::2]), round_away(exact[1::2])
-    samples[:-1] -= round_away((round_away((exact[2::2] + samples[:-1]) / 2) - middles) / 2)
+    samples[:-1] -= round_away((round_away((exact[2::2] + samples[:-1].astype(exact.dtype)) / 2) - middles) / 2)
     return np.asarray(np.clip(samples, -(2**15), 2**15 - 1), np.int16)
 
 

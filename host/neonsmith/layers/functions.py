@@ -43,7 +43,7 @@ def _softplus(x: Lanes) -> Lanes:
 def _bounded(x: Lanes, high: float, low: float) -> Lanes:
     if x.dtype.kind == "f":
         return clamp(x, low, high)
-    return clamp(x, *(p.cast(np.float64(bound), x.dtype) for bound in (low, high)))
+    return p.clamp_integers(x, *(int(p.cast(np.float64(bound), x.dtype)) for bound in (low, high)))
 
 
 def _floored(remainder: Formula) -> Formula:
@@ -101,7 +101,7 @@ ACTIVATIONS: Mapping[str, Function] = {
     "sqrt": _real(np.sqrt),
     "square": _numeric(lambda x: x * x),
     "tanh": _real(lambda x, a, b: a * p.tanh(b * x), 1.0, 1.0),
-    "thresholded_relu": _real(lambda x, a: where(x > a, x, np.float32(0)), 1.0),
+    "thresholded_relu": _real(lambda x, a: where(x > a, x, x.dtype.type(0)), 1.0),
 }
 
 UNARY: Mapping[str, Function] = {

@@ -1,7 +1,7 @@
 """The operations that elementwise layers are written in, beside numpy's operators and exactly rounded ufuncs.
 
 A layer's formula is run twice over: on arrays, as the reference, and on a backend's tracers, which record it so that
-it can be spelt in C. So a new function that is made of these needs no kernel. Each primitive is defined for every input.
+it can be spelt in C. So a new function made of these needs no kernel. Each primitive is defined for every input.
 """
 
 import math
@@ -60,9 +60,13 @@ sinh, cosh, tanh = _rounded("sinh", np.sinh), _rounded("cosh", np.cosh), _rounde
 asinh, acosh, atanh = _rounded("asinh", np.arcsinh), _rounded("acosh", np.arccosh), _rounded("atanh", np.arctanh)
 atan2, power, fmod = _rounded("atan2", np.arctan2), _rounded("pow", np.power), _rounded("fmod", np.fmod)
 erf = _rounded("erf", _erf)
-sigmoid = _rounded("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
 rsqrt = _rounded("rsqrt", lambda x: 1 / np.sqrt(x))
 round_away = _rounded("round", arithmetic.round_away)
+
+
+@primitive
+def sigmoid(x: Lanes) -> Lanes:
+    return 1 / (1 + exp(-x))
 
 
 @primitive
@@ -90,18 +94,25 @@ def saturate(x: Lanes, dtype: DTypeLike) -> Lanes:
 
 @primitive
 def saturating_add(x: Lanes, y: Lanes) -> Lanes:
-    return saturate(np.asarray(x, np.int64) + y, np.int32)
+    return saturate(np.asarray(x, np.int64) + y, x.dtype)
 
 
 @primitive
+def multiply_fixed(x: Lanes, multiplier: Lanes, shift: Lanes) -> Lanes:
+    """Multiply int32 values by the constant multiplier * 2 ** (shift - 31), rounding twice."""
+    return arithmetic.rescale(x, np.ldexp(np.float64(multiplier), shift - 31), "twice").astype(np.int32)
+
+
 def rescale(x: Lanes, scale: float) -> Lanes:
-    """Multiply int32 values by a real constant, in LiteRT's fixed point."""
-    return arithmetic.rescale(x, scale, "twice").astype(np.int32)
+    return x if scale == 1 else multiply_fixed(x, *map(np.int32, arithmetic.fixed_point(scale)))
 
 
 @primitive
 def tabulated(function: Formula, *operands: Lanes) -> Lanes:
-    """Apply any function on arrays to operands of 16 bits in all. Backends look its results up in a table."""
+    """Apply any function on arrays to operands of 16 bits in all. Backends look its results up in a table.
+
+    Its results have the operands' type.
+    """
     return function(*operands)
 
 
@@ -121,3 +132,9 @@ def clamp(x: Lanes, low: float, high: float) -> Lanes:
     """NaN passes through."""
     x = x if low == -math.inf else np.maximum(x, low)
     return x if high == math.inf else np.minimum(x, high)
+
+
+def clamp_integers(x: Lanes, low: int, high: int) -> Lanes:
+    """As `clamp`, leaving out a bound that the type keeps anyway."""
+    limits = np.iinfo(x.dtype)
+    return clamp(x, -math.inf if low <= limits.min else low, math.inf if high >= limits.max else high)

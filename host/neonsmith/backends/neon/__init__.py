@@ -9,6 +9,7 @@ from neonsmith.backends.fourier import fourier_family
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
 from neonsmith.backends.neon import products
+from neonsmith.backends.neon.elementwise import ELEMENTWISE
 from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.backends.portable import PortableBackend
 from neonsmith.backends.recurrence import recurrence_family, standardize_family
@@ -20,6 +21,7 @@ from neonsmith.target import Target
 class NeonBackend(FamilyBackend):
     name = "neon"
     families = (
+        ELEMENTWISE,
         products.FAMILY,
         movement_family(tile_move),
         indexing_family(neon=True),

@@ -10,6 +10,7 @@ from neonsmith.backends.fourier import fourier_family
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
 from neonsmith.backends.portable.detection import DETECTION
+from neonsmith.backends.portable.elementwise import ELEMENTWISE
 from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
 from neonsmith.backends.recurrence import recurrence_family, standardize_family
 
@@ -18,6 +19,7 @@ from neonsmith.backends.recurrence import recurrence_family, standardize_family
 class PortableBackend(FamilyBackend):
     name = "portable"
     families = (
+        ELEMENTWISE,
         *windows.PORTABLE,
         movement_family(),
         indexing_family(neon=False),
