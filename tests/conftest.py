@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.servers.fixtures"]
+
 CHECKOUT = Path(__file__).resolve().parent.parent
 
 

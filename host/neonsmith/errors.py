@@ -28,6 +28,10 @@ class BoardError(NeonsmithError):
     exit_status = 3
 
 
+class ConnectionLostError(BoardError):
+    """The connection to the board dropped. Another attempt may succeed."""
+
+
 def require(condition: object, problem: str) -> None:
     """Raise a ModelError unless the condition holds."""
     if not condition:

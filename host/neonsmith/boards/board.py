@@ -7,7 +7,10 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from neonsmith.boards.function import RemoteModel
+from neonsmith.boards.probe import Machine
 from neonsmith.boards.process import Completed, Process, Streams
+from neonsmith.boards.retry import retrying
 from neonsmith.boards.session import TIMEOUT_SECONDS, Result, Session
 from neonsmith.errors import UsageError
 from neonsmith.target import Target
@@ -20,6 +23,9 @@ class Board(ABC):
     name: str
     target: Target
     emulated = False  # its times say nothing about hardware
+    default_threads: int | None = None  # none means one for each big core
+    default_timeout = TIMEOUT_SECONDS
+    machine: Machine | None = None  # what probing found, on a board that is reached over SSH
 
     @abstractmethod
     def put(self, file: Path) -> str:
@@ -70,10 +76,10 @@ class Board(ABC):
         *,
         threads: int | None = None,
         cores: Sequence[int] = (),
-        timeout: float = TIMEOUT_SECONDS,
+        timeout: float | None = None,
     ) -> Session:
         """Start a program, and keep it running for any number of inputs."""
-        return Session(self, program, threads=threads, cores=cores, timeout=timeout)
+        return Session(self, program, threads=threads, cores=cores, timeout=timeout or self.default_timeout)
 
     def run(
         self,
@@ -83,8 +89,16 @@ class Board(ABC):
         profile: bool = False,
         threads: int | None = None,
         iterations: int = 1,
-        timeout: float = TIMEOUT_SECONDS,
+        timeout: float | None = None,
     ) -> Result:
         """Run a program from its initial state, and return the outputs of the last of the `iterations`."""
-        with self.session(program, threads=threads, timeout=timeout) as session:
-            return session.run(inputs, profile=profile, iterations=iterations)
+
+        def attempt() -> Result:
+            with self.session(program, threads=threads, timeout=timeout) as session:
+                return session.run(inputs, profile=profile, iterations=iterations)
+
+        return retrying(attempt)
+
+    def load(self, program: Program, *, threads: int | None = None, timeout: float | None = None) -> RemoteModel:
+        """Keep a program running on the board, as a function from inputs to outputs."""
+        return RemoteModel(lambda: self.session(program, threads=threads, timeout=timeout))

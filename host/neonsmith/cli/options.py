@@ -28,6 +28,7 @@ NoFuse = Annotated[bool, Option("--no-fuse", help="Keep each layer in a workload
 # Wherever a board is named.
 Board = Annotated[str, Option("--board", "-b", metavar="BOARD", help=f"{_BOARDS}.")]
 Boards = Annotated[list[str] | None, Option("--board", "-b", metavar="BOARD", help=f"{_BOARDS}. May be repeated.")]
+Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="All the boards with a tag. May be repeated.")]
 SshConfig = Annotated[
     Path | None, Option("--ssh-config", metavar="FILE", exists=True, dir_okay=False, help="Instead of ~/.ssh/config.")
 ]

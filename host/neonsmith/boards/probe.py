@@ -1,0 +1,152 @@
+"""Find out what machine a board is, in one round trip."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from neonsmith.boards.shell import read_facts
+from neonsmith.errors import BoardError
+from neonsmith.target import Target, known_cores
+
+ARM = 0x41  # "CPU implementer". Other makers' part numbers mean other cores.
+
+# The kernel's words for each feature. 32-bit programs use only the first two, even on a core that has more.
+FEATURES = {
+    "aarch64": {"neon": "asimd", "fma": "asimd", "fp16": "asimdhp", "dotprod": "asimddp", "i8mm": "i8mm"},
+    "armv7": {"neon": "neon", "fma": "vfpv4"},
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    cpu: str
+    cores: tuple[int, ...]
+    max_mhz: int | None
+
+
+@dataclass(frozen=True)
+class Machine:
+    target: Target  # the features that all its cores have, tuned for the big ones
+    clusters: tuple[Cluster, ...]  # the fastest first
+    userland: Target  # what the board's own programs are built for: 32-bit, perhaps, under a 64-bit kernel
+    libc: str  # glibc or musl
+    model: str
+    hostname: str
+    kernel: str
+    memory_mib: int
+    identity: str  # tells boards of one model apart, whatever they are called
+
+    @property
+    def big_cores(self) -> tuple[int, ...]:
+        """The cores of the fastest kind. They may be in two clusters, which differ only in frequency."""
+        return tuple(sorted(core for c in self.clusters if c.cpu == self.clusters[0].cpu for core in c.cores))
+
+    @property
+    def description(self) -> dict[str, Any]:
+        plain = {key: getattr(self, key) for key in ("model", "hostname", "kernel", "memory_mib", "identity")}
+        clusters = [{**asdict(cluster), "cores": list(cluster.cores)} for cluster in self.clusters]
+        return {**plain, "clusters": clusters, "big_cores": list(self.big_cores)}
+
+
+@dataclass(frozen=True)
+class _Core:
+    number: int
+    words: frozenset[str]
+    maker: int
+    part: int
+
+    @property
+    def listed(self) -> Target | None:
+        cores = known_cores().values()
+        return next((core.target for core in cores if self.maker == ARM and core.part == self.part), None)
+
+
+def read_machine(board: str, printed: bytes) -> Machine:
+    """Interpret the output of scripts/probe.sh."""
+    facts = read_facts(printed)
+    fact = {key: values[0].strip() for key, values in facts.items()}
+    lines = (line.partition(":") for line in facts["/proc/cpuinfo"])
+    cpuinfo = [(key.strip(), value.strip()) for key, _, value in lines]
+    cores = _cores(cpuinfo)
+    words = frozenset.intersection(*(core.words for core in cores))
+    architecture = _architecture(board, fact.get("system", ""), fact.get("machine", ""), words)
+    features = {feature for feature, word in FEATURES.get(architecture, {}).items() if word in words}
+
+    def setting(core: _Core, name: str) -> int:
+        return _number(fact.get(f"/sys/devices/system/cpu/cpu{core.number}/{name}", ""))
+
+    def kind(core: _Core) -> tuple[int, bool, int, int]:
+        """The scheduler's own rating comes first. Without it, an out-of-order core beats any in-order one."""
+        reorders = not (core.listed and core.listed.tuning.in_order)
+        return setting(core, "cpu_capacity"), reorders, setting(core, "cpufreq/cpuinfo_max_freq"), core.part
+
+    allowed = _core_list(fact.get("Cpus_allowed_list", ""))
+    usable = sorted([core for core in cores if core.number in allowed] or cores, key=kind, reverse=True)
+    clusters = tuple(
+        Cluster(_name(group[0], architecture), tuple(core.number for core in group), khz // 1000 or None)
+        for (_, _, khz, _), members in groupby(usable, kind)
+        for group in [list(members)]
+    )
+    part = usable[0].part if usable[0].maker == ARM else None
+    target = Target.for_features(architecture, features, part)
+    narrow = architecture == "aarch64" and fact.get("bits") == "32"
+    serial = dict(cpuinfo).get("Serial", "")
+    identity = f"{serial} {fact.get('/etc/machine-id', '')} {fact.get('hostname', '')}"
+    return Machine(
+        target=target,
+        clusters=clusters,
+        userland=replace(Target.for_features("armv7", ("neon", "fma")), tuning=target.tuning) if narrow else target,
+        libc=fact.get("libc", "glibc"),
+        model=fact.get("model", ""),
+        hostname=fact.get("hostname", ""),
+        kernel=fact.get("kernel", ""),
+        memory_mib=_number(fact.get("MemTotal", "").removesuffix(" kB")) // 1024,
+        identity=hashlib.sha256(identity.encode()).hexdigest()[:16],
+    )
+
+
+def _cores(cpuinfo: Iterable[tuple[str, str]]) -> list[_Core]:
+    """Modern kernels describe each core. Old ones list the cores, then describe just one."""
+    shared: dict[str, str] = {}
+    blocks: dict[int, dict[str, str]] = {}
+    block = shared
+    for key, value in cpuinfo:
+        if key == "processor":
+            block = blocks.setdefault(_number(value), {})
+        block[key] = shared[key] = value
+    return [_core(number, {**shared, **block}) for number, block in (blocks or {0: {}}).items()]
+
+
+def _core(number: int, fields: Mapping[str, str]) -> _Core:
+    maker, part = (_number(fields.get(key, "")) for key in ("CPU implementer", "CPU part"))
+    return _Core(number, frozenset(fields.get("Features", "").split()), maker, part)
+
+
+def _architecture(board: str, system: str, machine: str, words: frozenset[str]) -> str:
+    """Go by the kernel, which decides what a static program may be. ARMv6 cores claim "CPU architecture: 7"."""
+    if system == "Linux" and machine in ("aarch64", "x86_64"):
+        return machine
+    if system == "Linux" and re.fullmatch("armv[678]l", machine) and "vfp" in words:
+        return "armv7" if "neon" in words else "armv6"
+    raise BoardError(
+        f"{board} runs {system} on {machine}. neonsmith needs Linux on AArch64, on 32-bit little-endian Arm from "
+        "ARMv6 with floating point, or on x86-64."
+    )
+
+
+def _name(core: _Core, architecture: str) -> str:
+    if core.listed:
+        return core.listed.cpu
+    return f"{core.maker:#04x}:{core.part:#05x}" if core.maker else architecture
+
+
+def _core_list(text: str) -> set[int]:
+    spans = re.findall(r"(\d+)(?:-(\d+))?", text)
+    return {core for first, last in spans for core in range(int(first), int(last or first) + 1)}
+
+
+def _number(text: str) -> int:
+    return int(text, 0) if re.fullmatch(r"[1-9]\d*|0x[\da-f]+", text) else 0

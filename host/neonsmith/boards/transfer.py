@@ -1,0 +1,74 @@
+"""Send a file through a command's input, and verify it. That needs neither SFTP nor scp, and is as fast."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Lock
+
+from neonsmith.boards.board import Board
+from neonsmith.boards.process import Process
+from neonsmith.boards.shell import complaint, script
+from neonsmith.errors import BoardError
+
+SLOWEST_LINK = 20_000  # bytes a second, which sets the time limit
+_CHUNK_BYTES = 1 << 17
+_one_bar = Lock()
+
+
+class NotStoredError(BoardError):
+    """The board received a file and could not keep it."""
+
+    def __init__(self, board: Board, reason: str) -> None:
+        super().__init__(f"Cannot store a file on {board.name}: {reason}.")
+        self.reason = reason
+
+
+def upload(board: Board, content: bytes, path: str) -> None:
+    """Store the content under a path that nothing uses yet. The caller renames it when this has returned."""
+    with (
+        Process(board.start(script("receive", path, len(content)))) as process,
+        process.limit(seconds_for(content), f"An upload to {board.name}"),
+        _progress(f"Uploading to {board.name}", len(content)) as advance,
+    ):
+        with suppress(OSError):  # the receiver has stopped, and says why below
+            for start in range(0, len(content), _CHUNK_BYTES):
+                process.streams.write(content[start : start + _CHUNK_BYTES])
+                advance(_CHUNK_BYTES)
+        completed = process.finish()
+    if completed.status:
+        raise NotStoredError(board, complaint(completed))
+    if not is_digest_of(content, completed.output):
+        board.execute(["rm", "-f", path])
+        raise NotStoredError(board, "what was written reads back with another checksum, so the disk may be failing")
+
+
+def seconds_for(content: bytes) -> int:
+    return 60 + len(content) // SLOWEST_LINK
+
+
+def is_digest_of(content: bytes, digest: bytes) -> bool:
+    """Check what `digest` in common.sh printed."""
+    tool, _, printed = digest.partition(b"\n")
+    if tool not in (b"sha256sum", b"sha1sum", b"md5sum"):
+        return printed == content
+    expected = hashlib.new(tool.decode().removesuffix("sum"), content, usedforsecurity=False)
+    return printed.startswith(expected.hexdigest().encode())
+
+
+@contextmanager
+def _progress(title: str, size: int) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty() or not _one_bar.acquire(blocking=False):
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = label, progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()
+    try:
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(title, total=size)
+            yield lambda count: bar.advance(task, count)
+    finally:
+        _one_bar.release()
