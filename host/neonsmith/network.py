@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,15 @@ class Network:
     def output(self, name: str, tensor: Tensor) -> None:
         require(name not in self._outputs, f"There is already an output named {name!r}.")
         self._outputs[name] = self._own(tensor)
+
+    def select_outputs(self, names: Iterable[str]) -> None:
+        """Replace the outputs. A name is an output's, or a layer's: NAME for its first result, NAME:1 for the next."""
+        known = {tensor.name: tensor for node in self for tensor in node.outputs} | self._outputs
+        try:
+            self._outputs = {name: known[name] for name in names}
+        except KeyError as error:
+            nearest = "".join(f" Did you mean {close!r}?" for close in get_close_matches(error.args[0], known, 1))
+            raise UsageError(f"No output or layer is named {error}.{nearest} `neonsmith inspect` lists them.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network to one file, which `neonsmith.load` and every command read."""

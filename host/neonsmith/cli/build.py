@@ -8,7 +8,6 @@ from typer import Option
 
 from neonsmith.cli import options
 from neonsmith.cli.console import say
-from neonsmith.importers import load
 from neonsmith.pipeline import compile
 from neonsmith.target import Target
 
@@ -21,15 +20,19 @@ def build(
     cpu: options.Cpu,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", file_okay=False, help="The folder to fill.")],
     shape: options.Shapes = None,
+    signature: options.Signature = None,
+    select: options.Select = None,
     backends: options.Backends = options.DEFAULT_BACKENDS,
     fp16: options.Fp16 = False,
+    keep_float32: options.KeepFloat32 = None,
     fast_math: options.FastMath = False,
     no_fuse: options.NoFuse = False,
+    toolchain: options.Toolchain = None,
 ) -> None:
     """Compile a model for a core, to a program named run, its C sources, a header and libraries."""
-    target, preference = Target.for_cpu(cpu), options.parse_backends(backends)
-    network = load(model, options.parse_shapes(shape))
-    output.mkdir(parents=True, exist_ok=True)
-    program = compile(network, target, backends=preference, fp16=fp16, fast_math=fast_math, fuse=not no_fuse)
-    program.export(output)
-    say(f"Built {output / 'run'} for {target.cpu}.")
+    target, settings = Target.for_cpu(cpu), options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
+    network = options.load_model(model, shape, signature, select)
+    program = compile(network, target, toolchain=toolchain, **settings)
+    files = program.export(output)
+    entries = sorted({path.relative_to(output).parts[0] for path in files})
+    say(f"Built for {target.cpu}, in {output}: {', '.join(entries)}")

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from neonsmith.boards.emulator import DEFAULT_CPU
 from neonsmith.cli import options
 from neonsmith.cli.console import counted, say, table
 from neonsmith.graph import Quantization
-from neonsmith.importers import load
 from neonsmith.inspection import describe
 from neonsmith.optimizer import optimize
 from neonsmith.target import Target
@@ -22,19 +22,22 @@ app = typer.Typer()
 @app.command()
 def inspect(
     model: options.Model,
-    cpu: options.Cpu = "cortex-a76",
+    cpu: options.Cpu = DEFAULT_CPU,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
     dot: Annotated[Path | None, Option(metavar="FILE", help="Draw the partitioned graph, for Graphviz.")] = None,
     shape: options.Shapes = None,
+    signature: options.Signature = None,
+    select: options.Select = None,
     backends: options.Backends = options.DEFAULT_BACKENDS,
     fp16: options.Fp16 = False,
+    keep_float32: options.KeepFloat32 = None,
     fast_math: options.FastMath = False,
     no_fuse: options.NoFuse = False,
 ) -> None:
     """Show a model's layers, rewrites, subgraphs, backends and memory, without compiling it."""
-    target, preference = Target.for_cpu(cpu), options.parse_backends(backends)
-    network = load(model, options.parse_shapes(shape))
-    optimized = optimize(network, target, preference, fp16=fp16, fast_math=fast_math, fuse=not no_fuse)
+    target, settings = Target.for_cpu(cpu), options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
+    network = options.load_model(model, shape, signature, select)
+    optimized = optimize(network, target, **settings)
     if dot:
         dot.parent.mkdir(parents=True, exist_ok=True)
         dot.write_bytes(optimized.dot().encode())

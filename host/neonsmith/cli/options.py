@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from neonsmith.errors import UsageError
+from neonsmith.importers import load
+from neonsmith.network import Network
 
 DEFAULT_BOARD = "emulator"
 DEFAULT_BACKENDS = "neon,portable"
@@ -24,6 +26,17 @@ Backends = Annotated[str, Option("--backends", metavar="NAME,...", help="Backend
 Fp16 = Annotated[bool, Option("--fp16", help="Compute float layers in half precision.")]
 FastMath = Annotated[bool, Option("--fast-math", help="Allow faster, less exact float functions.")]
 NoFuse = Annotated[bool, Option("--no-fuse", help="Keep each layer in a workload of its own.")]
+KeepFloat32 = Annotated[
+    list[str] | None, Option("--keep-float32", metavar="LAYER", help="Exempt a layer from --fp16. May be repeated.")
+]
+Signature = Annotated[str | None, Option("--signature", metavar="NAME", help="One of a TFLite model's entry points.")]
+Select = Annotated[
+    list[str] | None,
+    Option("--select", metavar="NAME", help="Give this output, or this layer's, and not the usual. May be repeated."),
+]
+Toolchain = Annotated[
+    str | None, Option("--toolchain", metavar="NAME[:PATH]", help="The C compiler: zig (the default), gcc or clang.")
+]
 
 # Wherever a board is named.
 Board = Annotated[str, Option("--board", "-b", metavar="BOARD", help=f"{_BOARDS}.")]
@@ -35,6 +48,26 @@ SshConfig = Annotated[
 Threads = Annotated[
     int | None, Option("--threads", metavar="N", min=1, help="By default, one for each of the board's big cores.")
 ]
+
+
+def load_model(model: Path, shape: list[str] | None, signature: str | None, select: list[str] | None) -> Network:
+    network = load(model, parse_shapes(shape), signature=signature)
+    if select:
+        network.select_outputs(select)
+    return network
+
+
+def optimization(
+    backends: str, fp16: bool, keep_float32: list[str] | None, fast_math: bool, no_fuse: bool
+) -> dict[str, Any]:
+    """Turn options into the keywords that `optimize` and `compile` take."""
+    return {
+        "backends": parse_backends(backends),
+        "fp16": fp16,
+        "keep_float32": keep_float32 or (),
+        "fast_math": fast_math,
+        "fuse": not no_fuse,
+    }
 
 
 def parse_shapes(given: Iterable[str] | None) -> dict[str, tuple[int, ...]]:

@@ -1,5 +1,6 @@
 """neonsmith run: compile, push, run, fetch."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,18 +8,21 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from neonsmith.boards import connect
+from neonsmith.boards import Result, Session, connect
 from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
 from neonsmith.cli import options
-from neonsmith.cli.console import note, say
-from neonsmith.cli.results import Presentation, show_latency, show_profile
+from neonsmith.cli.console import counted, note, say
+from neonsmith.cli.results import Presentation, Wishes
+from neonsmith.cli.timing import show_latency, show_profile
 from neonsmith.data.archives import save_arrays
-from neonsmith.data.inputs import random_inputs, read_inputs
+from neonsmith.data.inputs import Input, random_inputs, read_inputs
 from neonsmith.data.preparation import Preparation
 from neonsmith.data.values import to_real
 from neonsmith.errors import UsageError
-from neonsmith.importers import load
+from neonsmith.graph import Array
 from neonsmith.pipeline import compile
+
+_TIMING_US, _MOST_TIMED = 1e6, 20  # what a board spends on a warm latency, unless --iterations says
 
 app = typer.Typer()
 
@@ -40,70 +44,90 @@ def run(
     dequantize: Annotated[bool, Option("--dequantize", help="Save quantised outputs as their real values.")] = False,
     labels: Annotated[Path | None, Option(metavar="FILE", help="The names of the classes, one a line.")] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many classes to print.")] = 5,
+    threshold: Annotated[float, Option(metavar="SCORE", help="The least score of a detector's box to show.")] = 0.5,
+    draw: Annotated[Path | None, Option(metavar="OUT.png", help="Draw a detector's boxes on the picture.")] = None,
     profile: Annotated[Path | None, Option(metavar="P.json", help="Time each workload, and save the profile.")] = None,
     checked: Annotated[bool, Option("--check", help="Compare the outputs with the numpy reference's.")] = False,
     dumped: Annotated[Path | None, Option("--dump", metavar="DIR", help="Save every workload's output.")] = None,
-    iterations: Annotated[int, Option(metavar="N", min=1, help="Repeat the inference, for a steadier latency.")] = 1,
+    iterations: Annotated[int | None, Option(metavar="N", min=1, help="Time this many more inferences.")] = None,
     mean: Annotated[str, Option(metavar="M[,M,M]", help="Subtract this from pixels, which run from 0 to 255.")] = "",
     scale: Annotated[str, Option(metavar="S[,S,S]", help="Then multiply them by this, such as 1/127.5.")] = "",
     channel_order: Annotated[Literal["rgb", "bgr"], Option(case_sensitive=False, help="The model's colours.")] = "rgb",
     sample_rate: Annotated[int | None, Option(metavar="HZ", min=1, help="Resample sounds to this rate.")] = None,
     shape: options.Shapes = None,
+    signature: options.Signature = None,
+    select: options.Select = None,
     backends: options.Backends = options.DEFAULT_BACKENDS,
     fp16: options.Fp16 = False,
+    keep_float32: options.KeepFloat32 = None,
     fast_math: options.FastMath = False,
     no_fuse: options.NoFuse = False,
+    toolchain: options.Toolchain = None,
     threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Compile a model for a board, run it there, and print the results."""
-    network = load(model, options.parse_shapes(shape))
+    settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
     preparation = Preparation(_numbers("--mean", mean), _numbers("--scale", scale), channel_order == "bgr", sample_rate)
+    network = options.load_model(model, shape, signature, select)
     given = read_inputs(network, files, preparation) if files else {}
     inputs = {name: found.values for name, found in given.items()} or random_inputs(network.graph.inputs)
-    presentation = Presentation(network, given, labels, top)
-    for path in filter(None, (output, profile)):
+    picture = next((found.path for found in given.values() if found.is_picture), None)
+    presentation = Presentation(network.graph, network.metadata, picture, Wishes(labels, top, threshold, draw))
+    _make_room([output, profile, draw], [model, labels, *(found.path for found in given.values())])
+    if inputs:
+        _show_assumptions(given)
+
+    with connect(board_name, ssh_config) as board:
+        program = compile(network, board.target, toolchain=toolchain, **settings)
+        with board.session(program, threads=threads) as session:
+            first = session.run(inputs, profile=profile is not None)
+            timed = _time(session, inputs, first, iterations)
+
+        if output:
+            real = {name: to_real(first.outputs[name], info) for name, info in program.interface.outputs.items()}
+            save_arrays(output, real if dequantize else first.outputs)
+        if profile and timed.profile:
+            timed.profile.save(profile)
+        presentation.show(first.outputs)
+        if timed.profile:
+            show_profile(timed.profile, program.optimized.fallbacks)
+        elif fallen := {fallback.node for fallback in program.optimized.fallbacks}:
+            note(f"{counted(len(fallen), 'layer')} fell back to a later backend. --profile says why, and at what cost.")
+        show_latency(timed, session, warm=timed is not first)
+
+        if dumped:
+            say(f"Saved {counted(len(dump(board, program, inputs, dumped, threads=threads)), 'tensor')} in {dumped}.")
+        if checked:
+            tolerance = LOOSE_TOLERANCE if fast_math else FLOAT_TOLERANCE
+            verdict = check(board, program, network, inputs, first.outputs, threads=threads, tolerance=tolerance)
+            say(f"{verdict}\nThe check {'passed' if verdict.passed else 'failed'}.")
+            raise typer.Exit(0 if verdict.passed else 1)
+
+
+def _time(session: Session, inputs: Mapping[str, Array], first: Result, iterations: int | None) -> Result:
+    """Time warm inferences, since the first also pays for paging the weights in."""
+    if iterations is None and not session.board.emulated:
+        iterations = min(_MOST_TIMED, int(_TIMING_US / max(first.latency_us.median, 1)))
+    return session.run(inputs, iterations=iterations, profile=first.profile is not None) if iterations else first
+
+
+def _make_room(written: list[Path | None], read: list[Path | None]) -> None:
+    """Make the folders of the files to write, and refuse any that would replace a file to read."""
+    for path in filter(None, written):
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Give the name of a file to write.")
+        if path.exists() and any(path.samefile(other) for other in filter(None, read)):
+            raise UsageError(f"Writing {path} would replace a file that this run reads. Give another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _show_assumptions(given: Mapping[str, Input]) -> None:
+    if not given:
+        say("Inputs: seeded random values (see -i)")
     for name, found in given.items():
         if found.assumed:
             say(f"Input {name}: {found.path.name}, {found.assumed}")
-    if inputs and not given:
-        say("Inputs: seeded random values (see -i)")
-
-    with connect(board_name, ssh_config) as board:
-        program = compile(
-            network,
-            board.target,
-            backends=options.parse_backends(backends),
-            fp16=fp16,
-            fast_math=fast_math,
-            fuse=not no_fuse,
-        )
-        with board.session(program, threads=threads) as session:
-            result = session.run(inputs, profile=profile is not None, iterations=iterations)
-        if dumped:
-            say(f"Saved {len(dump(board, program, inputs, dumped, threads=threads))} tensors in {dumped}.")
-        verdict = None
-        if checked:
-            first = None if network.graph.states and iterations > 1 else result.outputs
-            tolerance = LOOSE_TOLERANCE if fast_math else FLOAT_TOLERANCE
-            verdict = check(board, program, network, inputs, first, threads=threads, tolerance=tolerance)
-
-    if output:
-        infos = program.interface.outputs
-        save_arrays(output, {name: to_real(a, infos[name]) if dequantize else a for name, a in result.outputs.items()})
-    if profile and result.profile:
-        result.profile.save(profile)
-    presentation.show(result.outputs)
-    if result.profile:
-        show_profile(result.profile, program.optimized.fallbacks)
-    elif fallen := {fallback.node for fallback in program.optimized.fallbacks}:
-        note(f"{len(fallen)} layers fell back to a later backend. --profile gives their reasons and their cost.")
-    show_latency(result, board, session.threads)
-    if verdict:
-        say(str(verdict))
-        if not verdict.passed:
-            raise typer.Exit(1)
 
 
 def _numbers(option: str, text: str) -> tuple[float, ...]:

@@ -63,7 +63,7 @@ def read_picture(
     else:
         mean, scale = _normalization(layout, info, preparation, stated)
         values = to_stored(_arrange((pixels - np.float32(mean)) * np.float32(scale), layout, info), info)
-        scaling = f"(pixel - {_listed(mean)}) * {_listed(scale)}"
+        scaling = f"(pixel - {_listed(mean)}) * {_listed(scale, fractions=True)}"
         scaling += " as the model says" if stated and not asked else ""
     steps = [f"{original.width}x{original.height} resized to {layout.width}x{layout.height}"]
     steps += ["grey" if mode == "L" else mode, *(["channels first"] if layout.channels_first else []), scaling]
@@ -111,5 +111,6 @@ def _arrange(pixels: Array, layout: _Layout, info: TensorInfo) -> Array:
     return np.resize(ordered, info.shape)
 
 
-def _listed(values: tuple[float, ...]) -> str:
-    return ",".join(f"{value:.6g}" for value in values)
+def _listed(values: tuple[float, ...], fractions: bool = False) -> str:
+    """Spell numbers as --mean and --scale take them."""
+    return ",".join(f"1/{1 / value:.6g}" if fractions and 0 < value < 1 else f"{value:.6g}" for value in values)

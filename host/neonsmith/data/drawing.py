@@ -1,0 +1,32 @@
+"""Draws a detector's boxes on its picture."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from neonsmith.data.detections import Detection
+from neonsmith.data.pictures import on_white, open_picture
+from neonsmith.errors import UsageError
+
+_HUE_STEP = 137  # degrees; near the golden angle, so that neighbouring classes differ most
+
+
+def require_drawable(path: Path) -> None:
+    if Image.registered_extensions().get(path.suffix.lower()) not in ("PNG", "JPEG", "WEBP", "BMP", "TIFF"):
+        raise UsageError(f"Cannot draw to {path}. Give a name that ends in .png, .jpg, .webp, .bmp or .tiff.")
+
+
+def draw_detections(source: Path, detections: Sequence[Detection], path: Path) -> None:
+    picture = on_white(open_picture(source))
+    pen, line = ImageDraw.Draw(picture), max(2, max(picture.size) // 300)
+    font = ImageFont.load_default(7 * line)
+    for detection in reversed(detections):  # The best ends up on top.
+        left, top, right, bottom = (share * size for share, size in zip(detection.box, picture.size * 2, strict=True))
+        colour = f"hsl({detection.number * _HUE_STEP % 360}, 90%, 60%)"
+        caption = f" {detection.label or detection.number} {detection.score:.2f} "
+        pen.rectangle((left, top, max(left, right), max(top, bottom)), outline=colour, width=line)
+        _, _, caption_right, caption_bottom = pen.textbbox((left, top), caption, font)
+        pen.rectangle((left, top, caption_right, caption_bottom + line), fill=colour)
+        pen.text((left, top), caption, fill="black", font=font)
+    picture.save(path)
