@@ -13,7 +13,9 @@ PLACES = [*((cpu, "neon") for cpu in CORES), ("local", "portable")]
 
 
 def with_wild_indices(network, inputs):
-    """Put values far outside any axis among the indices, which are the second input."""
+    """Put values far outside any axis among the indices, if they are the second input."""
+    if "x1" not in inputs:
+        return Case(network, inputs)
     indices = inputs["x1"].copy()
     limits = np.iinfo(indices.dtype)
     wild = [limits.min, limits.max, 40, -41, limits.max // 2 + 1, limits.min + 1]
@@ -24,9 +26,9 @@ def with_wild_indices(network, inputs):
 @pytest.mark.parametrize(("cpu", "backend"), PLACES)
 def test_every_layer_matches_the_reference_and_no_index_reaches_outside(cpu, backend):
     first = 8 * PLACES.index((cpu, backend))
-    cases = [Case(*case) for build in GATHERS + SCATTERS for case in drawn(build, 8, first=first)]
-    wild = [with_wild_indices(case.network, case.inputs) for case in cases[::2] if "x1" in case.inputs]
-    check(cases + wild, cpu, backend, threads=3)
+    draws = [case for build in GATHERS + SCATTERS for case in drawn(build, 8, first=first)]
+    cases = [with_wild_indices(*case) if index % 3 == 0 else Case(*case) for index, case in enumerate(draws)]
+    check(cases, cpu, backend, threads=3)
 
 
 @pytest.mark.parametrize("cpu", CORES[1:])

@@ -116,11 +116,13 @@ def test_empty_tensors():
 
 
 @pytest.mark.parametrize(("cpu", "backend"), [("cortex-a53", "neon"), ("local", "portable")])
-def test_a_merge_passes_on_the_live_branch(cpu, backend):
-    network = Network()
-    x = network.input("x", (3, 7), "int8", Quantization(0.5, 3))
-    if_false, if_true = network.add_all(layers.Switch(), x, network.input("condition", (1,), "bool"))
-    network.output("y", network.add(layers.Merge(), network.add(layers.ReverseV2((1,)), if_true), if_false))
-    network.output("if_false", if_false)
-    data = np.arange(21).reshape(3, 7)
-    check([Case(network, {"x": data, "condition": [flag]}) for flag in (False, True)], cpu, backend)
+def test_switch_and_merge(cpu, backend):
+    cases = []
+    for flag in (False, True):
+        network = Network()
+        x = network.input("x", (3, 7), "int8", Quantization(0.5, 3))
+        if_false, if_true = network.add_all(layers.Switch(), x, network.input("condition", (1,), "bool"))
+        network.output("y", network.add(layers.Merge(), network.add(layers.ReverseV2((1,)), if_true), if_false))
+        network.output("if_false", if_false)
+        cases.append(Case(network, {"x": np.arange(21).reshape(3, 7), "condition": [flag]}))
+    check(cases, cpu, backend)
