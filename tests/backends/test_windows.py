@@ -1,5 +1,7 @@
 """Kernels for pooling, reductions, norms and resizing, against the reference."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -65,6 +67,11 @@ def test_softmax_and_norms(cpu, backend):
 def test_resize(cpu, backend):
     cases = drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 5, "resize", "bilinear")
     cases += drawn(cpu, (*FLOATS, *BYTES, "int16", "int64", "bool"), 1, "resize", "nearest")
+    for dtype, rounding in product(BYTES, ("twice", "even")):
+        draw = Draw((cpu, rounding), dtype)
+        eightfold = layers.Resize((17, 33), align_corners=True, rounding=rounding)
+        twofold = layers.Resize((6, 10), half_pixel_centers=True, rounding=rounding)
+        cases += [case(eightfold, draw.data((1, 3, 5, 21))), case(twofold, draw.data((2, 3, 5, draw.choice((3, 70)))))]
     check(cases, cpu, backend, threads=3)
 
 

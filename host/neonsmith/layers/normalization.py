@@ -158,7 +158,6 @@ class PerChannel(Composite, Scaled):
         raise NotImplementedError
 
     def spell(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:
-        require(self.layout in ("NHWC", "NCHW", "NDHWC", "NCDHW"), f"there is no layout {self.layout!r}")
         require(x.rank >= 2, "the data needs batch and channel axes")
         require_real(x)
         if not self.layout.endswith("C"):
@@ -206,7 +205,6 @@ class Normalization(PerChannel):
 
     def expand(self, add: Add, x: Tensor) -> Tensor:
         require(self.size >= 1, f"the size must be positive, not {self.size}")
-        require(self.region in ("across", "within"), f"the region {self.region!r} is not across or within")
         return self.spell(add, x)
 
     def normalize(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:

@@ -57,7 +57,6 @@ class Pooling(Spatial, Arithmetic):
         return np.float32(ratio**2 if self.kind == "l2" else ratio)
 
     def infer_last(self, x: Tensor) -> TensorInfo:
-        require(self.kind in ("max", "average", "l2"), f"the kind {self.kind!r} is not max, average or l2")
         require(x.rank == self.spatial_axes + 2, f"the data must have {self.spatial_axes + 2} axes")
         require(self.bounds[0] <= self.bounds[1], f"the bounds {self.bounds} are not in order")
         if self.kind != "max" or x.dtype == np.bool:

@@ -23,7 +23,6 @@ from neonsmith.layers.rescaling import (
 )
 from neonsmith.layers.reshaping import Reshape
 
-OPERATIONS = ("sum", "mean", "max", "min", "product", "any", "all")
 IndexType = Literal["int32", "int64"]
 
 
@@ -65,7 +64,6 @@ class Reduce(Scaled):
         return (multiplier << bits) // count, shift - bits
 
     def infer(self, x: Tensor) -> TensorInfo:
-        require(self.operation in OPERATIONS, f"the operation {self.operation!r} is not one of {', '.join(OPERATIONS)}")
         if self.operation in ("any", "all"):
             require(x.dtype == np.bool, f"{self.operation} needs bool data")
         elif self.operation not in ("max", "min"):
@@ -138,7 +136,6 @@ class ArgMinMax(Layer):
     dtype: IndexType = "int32"
 
     def infer(self, x: Tensor) -> TensorInfo:
-        require(self.operation in ("min", "max"), f"the operation {self.operation!r} is not min or max")
         axis = positive_axis(self.axis, x.rank)
         require(x.shape[axis], "there is nothing to choose from")
         return _indices(x, _without(x.shape, (axis,), self.keep_dims), self.dtype)
@@ -215,6 +212,5 @@ def _without(shape: Shape, axes: tuple[int, ...], keep_dims: bool) -> Shape:
 
 
 def _indices(x: Tensor, shape: Shape, dtype: IndexType) -> TensorInfo:
-    require(dtype in ("int32", "int64"), f"indices must be int32 or int64, not {dtype}")
     require(not x.quantization or x.quantization.axis is None, "it needs one scale for the whole tensor")
     return TensorInfo(shape, dtype)

@@ -22,7 +22,6 @@ class Scaled(Layer):
 
 def rescaled(layer: Scaled | Arithmetic, x: Tensor, shape: Shape, usual: Quantization | None = None) -> TensorInfo:
     """Describe an output of x's type. Its quantisation is the layer's, or else the `usual` one, or else x's."""
-    require(layer.rounding in ("twice", "once", "even"), f"rounding {layer.rounding!r} is not twice, once or even")
     if not x.quantization:
         require(not layer.quantization, "only quantised data gives a quantised output")
         return TensorInfo(shape, x.dtype)

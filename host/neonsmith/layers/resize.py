@@ -59,7 +59,7 @@ class Resize(Spatial, Scaled):
         last = x.shape[1 + axis] - 1
         in_fixed_point = self.method == "bilinear" and self.arithmetic(x) == "fixed"
         places = np.array(self.positions[axis]) if self.positions else self._places(last + 1, axis, in_fixed_point)
-        low, high = (np.clip(whole(places), 0, last).astype(np.int32) for whole in (np.floor, np.ceil))
+        low, high = (np.clip(np.floor(places) + step, 0, last).astype(np.int32) for step in (0, 1))
         weight = (np.clip(places, -1, last + 1) - low).astype(np.float32)
         return Samples(low, high, (weight * 1024).astype(np.int32) if in_fixed_point else weight)
 
@@ -78,7 +78,6 @@ class Resize(Spatial, Scaled):
         return places - half
 
     def infer_last(self, x: Tensor) -> TensorInfo:
-        require(self.method in ("bilinear", "nearest"), f"the method {self.method!r} is not bilinear or nearest")
         require(x.rank == 4 and min(x.shape[1:3]) >= 1, "the data must have 4 axes, and some height and width")
         require(len(self.size) == 2 and min(self.size) >= 1, f"the size must be 2 positive numbers, not {self.size}")
         if self.positions is not None:

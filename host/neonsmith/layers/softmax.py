@@ -51,7 +51,7 @@ class Softmax(Exponential):
         if self.dtype is None:
             return super().infer(x)
         self.in_float().infer(x)
-        require(self.dtype == "int16" and x.quantization, "only quantised data takes a dtype, which must be int16")
+        require(x.quantization, "only quantised data takes a dtype")
         return TensorInfo(x.shape, self.dtype, self.quantization or self.usual_quantization(x))
 
     def usual_quantization(self, x: Tensor) -> Quantization:

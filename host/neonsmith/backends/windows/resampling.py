@@ -10,7 +10,7 @@ from neonsmith.layers import Resize
 from neonsmith.target import Target
 
 # The registers that a piece of a pixel holds on to, while the outputs between two input pixels are made.
-REGISTERS = {"float": 2, "fixed": 4, "half_up": 8, "even": 8}
+REGISTERS = {"float": 2, "short": 2, "fixed": 4, "half_up": 8, "even": 8}
 
 
 def lower(backend: kernel.BackendName, node: Node, lowering: Lowering) -> Workload:
@@ -26,18 +26,24 @@ def lower(backend: kernel.BackendName, node: Node, lowering: Lowering) -> Worklo
     ends = np.flatnonzero(np.append((pairs[1:] != pairs[:-1]).any(axis=1), True))
     spans = np.column_stack([pairs[ends], ends + 1]).astype(np.int32)
     lines = np.stack([rows.low, rows.high], axis=1) * (width * channels)
-    arithmetic = layer.arithmetic(x)
+    arithmetic, weights = layer.arithmetic(x), [rows.weight, columns.weight]
+    sixteenths = [weight / 64 if arithmetic == "fixed" else weight * 16 for weight in weights]
+    rescales = layer.quantization not in (None, x.quantization)
+    # Enlarging by 2, 4 or 8 has weights so simple that every arithmetic is exact, and 16 bits hold its results.
+    short = backend == "neon" and x.dtype.itemsize == 1 and not rescales and not (np.hstack(sixteenths) % 1).any()
+    downs, acrosses = [weight.astype(np.int16) for weight in sixteenths] if short else weights
     return kernel.workload(
         backend,
         operation,
         operation,
         node,
         count,
-        _constants(lines, rows.weight, spans, columns.weight),
+        _constants(lines, downs, spans, acrosses),
         scratch_bytes=8 * (width * channels + 8) if backend == "neon" else 0,
         arithmetic=arithmetic,
+        short=short,
         spans=len(spans),
-        unroll=min(8, lowering.target.vector_registers * 3 // 4 // REGISTERS[arithmetic]),
+        unroll=min(8, lowering.target.vector_registers * 3 // 4 // REGISTERS["short" if short else arithmetic]),
     )
 
 
