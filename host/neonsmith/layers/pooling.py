@@ -13,7 +13,7 @@ from neonsmith.layers.elementwise import Activation
 from neonsmith.layers.layout import Layout, Spatial
 from neonsmith.layers.rescaling import evaluate_spelling, nearest_steps, require_real, rescaled, through_float
 from neonsmith.layers.weighted import centred
-from neonsmith.layers.window import Padding, Window, taps, windows
+from neonsmith.layers.window import Padding, Window, explicit_padding, taps, windows
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,8 @@ class Pooling(Spatial, Arithmetic):
         """Return the positions along each axis that an average counts."""
         if not self.count_padding or self.kind == "max":
             return tuple(range(size) for size in x.shape[1:-1])
-        pads = [(w.before, w.after) for w in self.geometry(x)] if isinstance(self.padding, str) else self.padding
-        if self.padding == "valid":
-            pads = [(0, 0)] * self.spatial_axes
-        return tuple(range(-before, size + after) for size, (before, after) in zip(x.shape[1:-1], pads, strict=True))
+        stated = explicit_padding(x.shape[1:-1], self.size, self.stride, self.dilation, self.padding)
+        return tuple(range(-window.before, window.size + window.after) for window in stated)
 
     def divides_exactly(self, x: Tensor) -> bool:
         """Tell whether this is LiteRT's average of stored integers, with ties away from zero."""
@@ -101,8 +99,9 @@ class Pooling(Spatial, Arithmetic):
         counts = []
         for window, counted in zip(self.geometry(x), self.counted(x), strict=True):
             starts = np.arange(window.count) * window.stride - window.before
-            positions = starts[:, None] + np.arange(window.kernel) * window.dilation
-            counts.append(((positions >= counted.start) & (positions < counted.stop)).sum(axis=1))
+            # The first tap at or past each end.
+            ends = -((starts - np.array([[counted.start], [counted.stop]])) // window.dilation)
+            counts.append(np.diff(np.clip(ends, 0, window.kernel), axis=0)[0])
         return counts
 
 
