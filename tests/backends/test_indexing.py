@@ -40,7 +40,7 @@ def test_concat_rescales_bytes_with_a_table_in_registers(cpu):
         network.output("y", network.add(layers.Concat(0), *parts))
         cases.append(Case(network, dict.fromkeys("ab", np.arange(271).astype(dtype))))
     for workloads in check(cases, cpu, "neon", threads=2):
-        assert ("gather_table" in workloads[0].kernel) == (cpu != "cortex-a7")
+        assert any("gather_table" in workload.kernel for workload in workloads) == (cpu != "cortex-a7")
 
 
 def test_no_updates_leave_the_data_as_it_is():

@@ -10,6 +10,7 @@ from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
 from neonsmith.backends.neon import products
 from neonsmith.backends.neon.elementwise import ELEMENTWISE
+from neonsmith.backends.neon.products.matmul import MATMUL
 from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.backends.portable import PortableBackend
 from neonsmith.backends.recurrence import recurrence_family, standardize_family
@@ -23,6 +24,7 @@ class NeonBackend(FamilyBackend):
     families = (
         ELEMENTWISE,
         products.FAMILY,
+        MATMUL,
         movement_family(tile_move),
         indexing_family(neon=True),
         DEBUG,

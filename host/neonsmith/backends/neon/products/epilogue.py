@@ -51,6 +51,9 @@ class Rescale:
         if rounding == "even":
             return Rescale("float", {"scale": scales.astype(np.float32)}, 0)
         multipliers, shifts = fixed_point(scales)
+        if rounding == "once":  # the next multiplier above the scale sends ties away from zero
+            multipliers = multipliers + ((np.ldexp(multipliers, shifts - 31) <= scales) & (multipliers > 0))
+            multipliers = np.minimum(multipliers, 2**31 - 1)
         once = rounding != "twice"
         # A truncating multiply and a rounding shift round once together, if there is a bit to shift out.
         right = np.maximum(-shifts, once)

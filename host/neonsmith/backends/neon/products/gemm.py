@@ -47,6 +47,7 @@ class Gemm:
     tiling: Tiling
     epilogue: Epilogue
     output_step: int
+    row_term: int | None = None  # where, after each pixel's data, a vector lies that its sums start from
 
     @staticmethod
     def plan(
