@@ -95,7 +95,7 @@ class Reduce(Scaled):
         total = np.asarray(wide.prod(axis=0) if self.operation == "product" else wide.sum(axis=0))
         if self.operation != "mean":
             return total
-        return total / len(rows) if x.dtype.kind == "f" else np.sign(total) * (np.abs(total) // len(rows))
+        return np.asarray(total / len(rows) if x.dtype.kind == "f" else np.sign(total) * (np.abs(total) // len(rows)))
 
     def _quantized(self, rows: Array, x: Tensor, output: TensorInfo) -> Array:
         assert output.quantization

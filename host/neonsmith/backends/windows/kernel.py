@@ -74,7 +74,7 @@ class Piece(NamedTuple):
 
     slot: int
     at: str
-    count: int
+    filled: int
 
 
 class Sweep(NamedTuple):
