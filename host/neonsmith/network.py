@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from neonsmith import layers
-from neonsmith.errors import UsageError, require
+from neonsmith.errors import ModelError, UsageError, require
 from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo, saving
 from neonsmith.graph.attributes import attributes_of
 from neonsmith.layers.boundary import Constant, Input, Output
@@ -93,6 +93,8 @@ class Network:
         self, layer: Layer, *inputs: Tensor | Array, name: str | None = None, backend: str | None = None
     ) -> tuple[Tensor, ...]:
         """Add a layer and return all its outputs."""
+        if not isinstance(layer, Layer):
+            raise ModelError(f"{layer!r} is not a layer. Make one by calling its class, as in layers.Softmax().")
         tensors = [self._own(given) if isinstance(given, Tensor) else self.constant(given) for given in inputs]
         if isinstance(layer, Merge) and len(tensors) == 2:
             tensors = merge_inputs(self._nodes.values(), *tensors)

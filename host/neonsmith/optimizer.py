@@ -11,6 +11,7 @@ from neonsmith.backends.partition import Fallback, assign, partition
 from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import Array, Graph, Layer, Node, Tensor, TensorInfo
 from neonsmith.graph.attributes import choices
+from neonsmith.layers import Constant
 from neonsmith.network import Network
 from neonsmith.rewrites import Rewrite, rewrite
 from neonsmith.target import Target
@@ -104,15 +105,17 @@ class Support:
 def supports(
     backend: str | Backend, target: Target | str, layer: Layer, *inputs: TensorInfo | Tensor | Array
 ) -> Support:
-    """Tell whether a backend would run all of a layer with these inputs, of which arrays are constants."""
+    """Tell whether a backend would run all of a layer with these inputs. Arrays after the first are constants."""
     made = backend if isinstance(backend, Backend) else registry.create(backend, {}, {})
     target, network = _target(target), Network()
 
-    def declared(index: int, given: TensorInfo | Tensor | Array) -> Tensor | Array:
-        info = given.info if isinstance(given, Tensor) and not given.is_constant else given
-        if isinstance(info, TensorInfo):
-            return network.input(f"input{index}", info.shape, info.dtype, info.quantization)
-        return info
+    def declared(index: int, given: TensorInfo | Tensor | Array) -> Tensor:
+        if not isinstance(given, TensorInfo):
+            tensor = given if isinstance(given, Tensor) else network.constant(given)
+            if tensor.is_constant and (index or isinstance(layer, Constant)):
+                return tensor
+            given = tensor.info
+        return network.input(f"input{index}", given.shape, given.dtype, given.quantization)
 
     try:
         for index, output in enumerate(network.add_all(layer, *(declared(*pair) for pair in enumerate(inputs)))):

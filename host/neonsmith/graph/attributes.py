@@ -19,6 +19,7 @@ from neonsmith.errors import ModelError
 
 T = TypeVar("T")
 
+_NUMBER_LISTS = (tuple[int, int], tuple[int, ...], tuple[int, ...] | None)
 _NOUNS = {bool: "True or False", int: "a whole number", float: "a number", str: "text", NoneType: "None"}
 
 
@@ -40,9 +41,11 @@ def construct(kind: type[T], given: Mapping[str, Any], noun: str = "attribute") 
     for name, value in given.items():
         if name not in fields:
             raise ModelError(f"there is no {noun} {name!r}{choices(name, fields)}")
-        hint, default = fields[name]
-        if hint == tuple[int, ...] and isinstance(value, numbers.Integral):  # stride=2 for stride=(2, 2)
-            value = (value,) * (len(default) if isinstance(default, tuple) and default else 1)
+        hint = fields[name]
+        if isinstance(value, numbers.Integral) and hint in _NUMBER_LISTS:
+            value = (value,) * (2 if hint == tuple[int, int] else _spatial_axes(kind))
+        elif name == "dtype" and isinstance(value, type | np.dtype):
+            value = np.dtype(value).name
         try:
             values[name] = _conformed(value, hint)
         except _MismatchError:
@@ -58,12 +61,17 @@ def choices(wrong: object, known: Collection[str]) -> str:
     return f" (the choices are: {', '.join(islice(known, 12)) or 'none'}{', ...' * (len(known) > 12)})"
 
 
+def _spatial_axes(kind: type) -> int:
+    """One number stands for all the axes that a layer strides over, or else for a list of one."""
+    return len(getattr(kind, "stride", None) or [1])
+
+
 @cache
-def _fields(kind: object) -> dict[str, tuple[Any, Any]]:
+def _fields(kind: object) -> dict[str, Any]:
     if not dataclasses.is_dataclass(kind):
         return {}
     hints = get_type_hints(kind)
-    return {field.name: (hints[field.name], field.default) for field in dataclasses.fields(kind) if field.init}
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
 
 
 def _conformed(value: Any, hint: Any) -> Any:
