@@ -110,7 +110,7 @@ def test_names_stay_text_in_the_drawing():
     network = ns.Network(name)
     network.output(name, network.add(POOL, network.input(name, IMAGE), name=name))
     drawing = ns.optimize(network, A53).dot()
-    assert drawing.count(r'a\"]; b -> c [x=\"\\N &amp;lt; ü\\n\\') == 4
+    assert drawing.count(r"a\"]; b -> c [x=\"\\N &amp;lt; ü\\n\\") == 4
     if shutil.which("dot"):
         laid_out = subprocess.run(["dot", "-Tplain"], input=drawing.encode(), capture_output=True, check=True).stdout
         assert (laid_out.count(b"\nnode "), laid_out.count(b"\nedge ")) == (3, 2)

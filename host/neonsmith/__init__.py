@@ -3,7 +3,7 @@
 from neonsmith import layers
 from neonsmith.boards import Board, Result, Session, connect
 from neonsmith.errors import BoardError, ModelError, NeonsmithError, ToolchainError, UsageError
-from neonsmith.graph import Quantization, Tensor, TensorInfo
+from neonsmith.graph import Graph, Node, Quantization, Tensor, TensorInfo, evaluate
 from neonsmith.importers import load
 from neonsmith.network import Network
 from neonsmith.optimizer import OptimizedNetwork, optimize, supports
@@ -16,9 +16,11 @@ from neonsmith.toolchain import Program
 __all__ = [
     "Board",
     "BoardError",
+    "Graph",
     "ModelError",
     "NeonsmithError",
     "Network",
+    "Node",
     "OptimizedNetwork",
     "Profile",
     "Program",
@@ -33,6 +35,7 @@ __all__ = [
     "build",
     "compile",
     "connect",
+    "evaluate",
     "layers",
     "load",
     "optimize",

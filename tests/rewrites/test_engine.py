@@ -63,7 +63,7 @@ def test_outputs_may_become_inputs_or_each_other():
     ],
     ids=["reshapes", "clamps", "layout"],
 )
-def test_work_grows_in_proportion_to_depth_without_recursion(steps, left):
+def test_work_grows_in_proportion_to_depth(steps, left):
     def calls(repeats):
         graph, counted = chain(*steps * repeats, shape=(2, 3, 4, 5)).graph, 0
 
@@ -78,7 +78,12 @@ def test_work_grows_in_proportion_to_depth_without_recursion(steps, left):
             sys.setprofile(None)
         return counted
 
-    assert calls(600) < 2.2 * calls(300)
+    assert calls(200) < 2.1 * calls(100)
+
+
+def test_a_chain_of_thousands_collapses_and_keeps_its_ends_as_sources():
+    (node,) = rewrite(chain(*[RELU] * 2500).graph)
+    assert (node.sources[0], node.sources[-1]) == ("Activation", "Activation_2499")
 
 
 def test_thousands_of_dead_layers_go_at_once():

@@ -94,7 +94,7 @@ FIRES = [
     ("sink_transpose", chain(FIRST, ly.Mean((2, 3))), "Reduce Reshape"),
     ("sink_transpose", chain(FIRST, ly.Tile((1, 1, 2, 2)), LAST), "Reshape BroadcastTo Reshape"),
     ("sink_transpose_through_reshape", chain(FIRST, ly.Reshape((1, 4, 36)), ly.Transpose((0, 2, 1))), "Reshape"),
-    ("gather_to_slice", chain(FIRST, (ly.Gather(1), np.array(-1, np.int32))), "StridedSlice Reshape"),
+    ("sink_transpose", chain(FIRST, (ly.Gather(1), np.array(-1, np.int32))), "StridedSlice Reshape"),
     (
         "shuffle_channels_last",
         chain(FIRST, ly.ChannelShuffle(2, axis=1), ly.StridedSlice.along(1, 1, None), LAST),
@@ -160,11 +160,13 @@ SPARES = [
     ("sink_transpose", chain(FIRST, ly.Reduce("product", (1, 2)), **INT8)),
     ("sink_transpose", binary(ly.Transpose((0, 2, 1, 3)), None)),
     ("sink_transpose_through_reshape", chain(FIRST, ly.Reshape((24, 6)))),
-    ("gather_to_slice", chain((ly.Gather(1), np.array(6, np.int32)))),
     ("shuffle_channels_last", chain(ly.ChannelShuffle(2))),
     ("fold_transpose_into_weights", chain(FIRST, ly.Reshape((6, 24)), (ly.FullyConnected(), normal(3, 24)))),
     ("lift_transpose", chain(CONV, TANH, LAST)),
-    ("merge_transposes_over_reshape", chain(ly.Transpose((1, 0)), ly.Reshape((2, 3)), ly.Permute((1, 0)), shape=(2, 3))),
+    (
+        "merge_transposes_over_reshape",
+        chain(ly.Transpose((1, 0)), ly.Reshape((2, 3)), ly.Permute((1, 0)), shape=(2, 3)),
+    ),
     ("dilate_convolution", dilation(stride=2)),
     ("dilate_convolution", dilation(block=(4, 1))),
     ("dilate_convolution", dilation(crops=((3, 0), (0, 0)))),
@@ -194,7 +196,7 @@ TO_REAL, TO_INT8 = ly.Dequantize(), ly.Quantize("int8", SCALE, "even")
 FIRES += [
     ("fold_quantized_weights", on_constant(TO_INT8, TO_REAL), "ElementwiseBinary"),
     ("sink_dequantize", chain(TO_REAL, ly.Pad(BORDER), max_pool(), **INT8), "Pad Pooling2d Dequantize"),
-    ("lift_quantize", chain(max_pool(), TO_INT8), "Quantize Pooling2d"),
+    ("lift_quantize", chain(FIRST, TO_INT8), "Quantize Transpose"),
     ("cancel_quantization", chain(TO_REAL, FIRST, TO_INT8, **INT8), "Transpose"),
     ("cancel_quantization", chain(TO_REAL, ly.Quantize("uint8", Quantization(0.1), "even"), **INT8), "Quantize"),
     ("quantize_layer", chain(TO_REAL, TANH, TO_INT8, **INT8), "Activation"),
@@ -202,7 +204,7 @@ FIRES += [
 SPARES += [
     ("fold_quantized_weights", chain(TO_INT8)),
     ("sink_dequantize", chain(TO_REAL, ly.Pad(BORDER, value=0.01), **INT8)),
-    ("lift_quantize", chain(average_pool(), TO_INT8)),
+    ("lift_quantize", chain(ly.Pad(BORDER, value=0.025), TO_INT8)),
     ("cancel_quantization", chain(TO_INT8, TO_REAL)),
     ("cancel_quantization", chain(TO_REAL, ly.Quantize("uint8", Quantization(0.1), "twice"), **INT8)),
     ("quantize_layer", chain(TO_REAL, TANH, TO_INT8, also=1, **INT8)),

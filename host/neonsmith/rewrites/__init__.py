@@ -32,7 +32,6 @@ _TIDYING = (
     broadcasting.equalize_ranks,
 )
 _TO_CHANNELS_LAST = (
-    transposes.gather_to_slice,
     transposes.sink_transpose,
     transposes.sink_transpose_through_reshape,
     transposes.shuffle_channels_last,

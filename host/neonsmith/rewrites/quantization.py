@@ -89,7 +89,7 @@ def lift_quantize(site: Site, layer: Quantize) -> Replacement:
     if layer.rounding != "even" or x.quantization or has_channel_scales(site.output):
         return None
     data, *others = earlier.inputs
-    if data.info.size > 4 * x.info.size:  # a lookup in a table, or a small slice
+    if data.info.size > x.info.size:  # there would be more to quantise
         return None
     return site.attempt(earlier.layer, site.move(site.node, layer, data), *others)
 

@@ -5,7 +5,7 @@ sunk to the first of the next layer, the whole graph is channels-last.
 """
 
 from neonsmith.graph import Graph, Layer, Node, Tensor
-from neonsmith.layers import FullyConnected, Gather, Reshape, StridedSlice, Transpose
+from neonsmith.layers import FullyConnected, Reshape, Transpose
 from neonsmith.layers.elementwise import Elementwise
 from neonsmith.layers.layout import channels_first, channels_last
 from neonsmith.rewrites.digits import digits, moves_data, regrouped
@@ -78,17 +78,6 @@ def shuffle_channels_last(site: Site, layer: Reshape) -> Replacement:
         return None
     shuffled = regrouped(site, transpose.inputs[0], found, shape, channels_last(len(shape)).axes)
     return site.add(channels_first(len(shape)), shuffled)
-
-
-@rule(Gather)
-def gather_to_slice(site: Site, layer: Gather) -> Replacement:
-    x, indices = site.inputs
-    if not indices.is_constant or indices.info.size != 1 or layer.batch_dims:
-        return None
-    axis, index = layer.axis % x.rank, int(indices.value.item())
-    if not -x.shape[axis] <= index < x.shape[axis]:
-        return None
-    return site.reshape(site.add(StridedSlice.along(axis, index, index + 1 or None), x), site.output.shape)
 
 
 @rule(FullyConnected)
