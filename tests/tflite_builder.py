@@ -38,7 +38,6 @@ ENUMERATIONS = {
     "fused_activation_function": schema.ActivationFunctionType,
     "mode": schema.MirrorPadMode,
     "kernel_type": schema.LSTMKernelType,
-    "weights_format": schema.FullyConnectedOptionsWeightsFormat,
 }
 
 
@@ -108,6 +107,7 @@ class Subgraph:
         )
         code = getattr(schema.BuiltinOperator, operator, schema.BuiltinOperator.CUSTOM)
         entry = schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+        entry.version = 2 if operator == "BROADCAST_TO" else 1
         if code == schema.BuiltinOperator.CUSTOM:
             entry.customCode = operator
             table.customOptions = list(options["raw"] if "raw" in options else flexbuffers.Dumps(options))
@@ -173,9 +173,9 @@ def _option(name, value):
     return tensor_type(value) if isinstance(value, str) and name.endswith("_type") else value
 
 
-def litert(content):
-    """Return an interpreter of a model's bytes, on the reference kernels. It keeps its state between runs."""
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+def litert(content, kernels="BUILTIN_REF"):
+    """Return an interpreter of a model's bytes. It keeps its state between runs."""
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType[kernels])
     interpreter.allocate_tensors()
     return interpreter
 

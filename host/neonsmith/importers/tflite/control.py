@@ -14,10 +14,10 @@ from neonsmith.importers.tflite.operation import Handle, Operation, Value, conve
 from neonsmith.importers.tflite.walk import Walk
 
 
-@converts("IF", note="on a run-time condition both branches run, and must give equal shapes", takes=Handle)
+@converts("IF", note="on a run-time condition both branches run, and must give equal shapes")
 def branch(op: Operation, condition: Tensor, *inputs: Value) -> Sequence[Value]:
     then, otherwise = op.option("then_subgraph_index"), op.option("else_subgraph_index")
-    flag = op.reshape(_plain(condition), ())
+    flag = op.reshape(condition, ())
     if flag.is_constant:
         return op.walk.call(then if flag.value else otherwise, inputs)
     assignments = op.walk.assignments
@@ -27,7 +27,7 @@ def branch(op: Operation, condition: Tensor, *inputs: Value) -> Sequence[Value]:
     return [op.add(layers.Select(), flag, _plain(a), _plain(b)) for a, b in sides]
 
 
-@converts("WHILE", note="unrolled, so the number of iterations must not depend on the inputs", takes=Handle)
+@converts("WHILE", note="unrolled, so the number of iterations must not depend on the inputs")
 def loop(op: Operation, *inputs: Value) -> Sequence[Value]:
     test, body = op.option("cond_subgraph_index"), op.option("body_subgraph_index")
     values: Sequence[Value] = inputs
@@ -66,9 +66,8 @@ def var_handle(op: Operation) -> Handle:
     return Handle(text(op.option("container", None)), text(op.option("shared_name", None)))
 
 
-@converts("READ_VARIABLE", takes=Handle)
+@converts("READ_VARIABLE")
 def read_variable(op: Operation, handle: Handle) -> Tensor:
-    require(isinstance(handle, Handle), "its input is not a resource")
     if handle in op.walk.variables:
         return op.walk.variables[handle]
     require(handle in op.walk.initial, f"the variable {handle.name!r} is read before anything is assigned to it")
@@ -76,10 +75,9 @@ def read_variable(op: Operation, handle: Handle) -> Tensor:
     return op.walk.variable(handle, handle.name, initial.value, initial.quantization) if op.walk.writes else initial
 
 
-@converts("ASSIGN_VARIABLE", note="a variable keeps its shape", takes=Handle)
+@converts("ASSIGN_VARIABLE", note="a variable keeps its shape")
 def assign_variable(op: Operation, handle: Handle, value: Tensor) -> Sequence[Value]:
-    require(isinstance(handle, Handle), "its first input is not a resource")
-    op.walk.assign(handle, _plain(value))
+    op.walk.assign(handle, value)
     return []
 
 

@@ -1,7 +1,7 @@
 """Converts the operators that move elements to places that are known when compiling."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial
 
 import numpy as np
 import tflite
@@ -13,21 +13,7 @@ from neonsmith.importers import limits
 from neonsmith.importers.tflite.operation import Complex, Operation, Value, converts, integer, integers, pairs
 from neonsmith.layers.axes import positive_axis, resized
 
-
-def moves(kind: str, note: str = "") -> Callable[[Callable[..., Tensor]], Callable[..., Value]]:
-    """Register a converter that can move complex tensors too, one part at a time."""
-
-    def register(function: Callable[..., Tensor]) -> Callable[..., Value]:
-        @wraps(function)
-        def convert(op: Operation, *inputs: Value | None) -> Value:
-            if not any(isinstance(x, Complex) for x in inputs):
-                return function(op, *inputs)
-            real = function(op, *(x.real if isinstance(x, Complex) else x for x in inputs))
-            return Complex(real, function(op, *(x.imaginary if isinstance(x, Complex) else x for x in inputs)))
-
-        return converts(kind, note=note, takes=Complex)(convert)
-
-    return register
+moves = partial(converts, by_parts=True)
 
 
 @moves("RESHAPE")

@@ -43,7 +43,7 @@ Value = Tensor | Complex | Handle
 class Converter:
     function: Callable[..., Value | Sequence[Value]]
     note: str  # its limits, for the table of operators
-    takes: type | None  # the kind of value that it takes beside tensors
+    by_parts: bool  # it only moves elements, so it serves for each part of a complex tensor
 
 
 CONVERTERS: dict[str, Converter] = {}
@@ -51,11 +51,11 @@ CONVERTERS: dict[str, Converter] = {}
 Function = TypeVar("Function", bound=Callable[..., Value | Sequence[Value]])
 
 
-def converts(*kinds: str, note: str = "", takes: type | None = None) -> Callable[[Function], Function]:
-    """Register a function of an Operation and its inputs. Those with a default may be left out, and are then None."""
+def converts(*kinds: str, note: str = "", by_parts: bool = False) -> Callable[[Function], Function]:
+    """Register a function of an Operation and its inputs. Their annotations say which may be left out, as None."""
 
     def register(function: Function) -> Function:
-        CONVERTERS.update(dict.fromkeys(kinds, Converter(function, note, takes)))
+        CONVERTERS.update(dict.fromkeys(kinds, Converter(function, note, by_parts)))
         return function
 
     return register

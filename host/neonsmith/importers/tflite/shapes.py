@@ -12,7 +12,7 @@ from neonsmith.importers.tflite.constants import element_type
 from neonsmith.importers.tflite.operation import Complex, Operation, converts, integers
 
 
-@converts("SHAPE", "RANK", takes=Complex)
+@converts("SHAPE", "RANK")
 def shape_of(op: Operation, x: Tensor | Complex) -> Tensor:
     op.implied("out_type")
     shape = (x.real if isinstance(x, Complex) else x).shape

@@ -30,9 +30,8 @@ def real_fft(op: Operation, x: Tensor, lengths: Tensor) -> Complex:
     return Complex(*(op.step(layers.BatchMatMul(), matrix, stacked) for matrix in matrices))
 
 
-@converts("COMPLEX_ABS", "IMAG", "REAL", takes=Complex)
+@converts("COMPLEX_ABS", "IMAG", "REAL")
 def complex_part(op: Operation, x: Complex) -> Tensor:
-    require(isinstance(x, Complex), "its input must be complex")
     if op.kind != "COMPLEX_ABS":
         return x.real if op.kind == "REAL" else x.imaginary
     squares = (op.step(layers.Activation("square"), half) for half in (x.real, x.imaginary))

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from types import NoneType
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from neonsmith.importers import limits
 from neonsmith.importers.building import Builder, converting
 from neonsmith.importers.tflite.constants import element_type
 from neonsmith.importers.tflite.file import Declaration, ModelFile, Operator, Subgraph
-from neonsmith.importers.tflite.operation import CONVERTERS, Complex, Handle, Operation, Value
+from neonsmith.importers.tflite.operation import CONVERTERS, Complex, Converter, Handle, Operation, Value
 
 NAME_LENGTH = 120
+KINDS: dict[type, str] = {Tensor: "a plain tensor", Complex: "complex", Handle: "a resource", NoneType: "left out"}
 
 
 class Walk:
@@ -84,8 +85,8 @@ class Walk:
         converter = CONVERTERS[operator.kind]
         with converting(operator.kind, op.name):
             inputs = [None if index == -1 else self._value(subgraph, index, values) for index in operator.inputs]
-            _check_inputs(converter.function, inputs, converter.takes)
-            made = converter.function(op, *inputs)
+            _check_inputs(converter, inputs)
+            made = _apply(converter, op, inputs)
             results = made if isinstance(made, Sequence) else [made]
             unread = ", ".join(sorted(operator.stated - op.read))
             require(not unread, f"neonsmith does not support its option {unread}")
@@ -113,19 +114,28 @@ def _readable(tensor_name: str, operator: Operator) -> str:
     return tensor_name.split(";")[0][-NAME_LENGTH:] or operator.kind.lower()
 
 
-def _check_inputs(function: Callable[..., object], inputs: Sequence[Any], takes: type | None) -> None:
-    check_count(function, inputs)
-    for name, given in zip(_required(function), inputs, strict=False):
-        require(given is not None, f"its input {name!r} is left out")
-    for given in inputs:
-        fits = given is None or isinstance(given, (Tensor, takes or Tensor))
-        require(fits, f"it cannot take {'a complex tensor' if isinstance(given, Complex) else 'a resource'}")
+def _apply(converter: Converter, op: Operation, inputs: Sequence[Value | None]) -> Value | Sequence[Value]:
+    if not (converter.by_parts and any(isinstance(x, Complex) for x in inputs)):
+        return converter.function(op, *inputs)
+    real = converter.function(op, *(x.real if isinstance(x, Complex) else x for x in inputs))
+    imaginary = converter.function(op, *(x.imaginary if isinstance(x, Complex) else x for x in inputs))
+    assert isinstance(real, Tensor) and isinstance(imaginary, Tensor)
+    return Complex(real, imaginary)
+
+
+def _check_inputs(converter: Converter, inputs: Sequence[Value | None]) -> None:
+    """A converter's annotations say what each input may be."""
+    check_count(converter.function, inputs)
+    parameters = _parameters(converter.function)
+    for position, given in enumerate(inputs):
+        parameter = parameters[min(position, len(parameters) - 1)]
+        fits = isinstance(given, parameter.annotation) or (converter.by_parts and isinstance(given, Complex))
+        require(fits, f"its input {parameter.name!r} is {KINDS[type(given)]}, which it cannot be")
 
 
 @cache
-def _required(function: Callable[..., object]) -> list[str]:
-    _, *parameters = inspect.signature(function).parameters.values()
-    return [p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())[1:]
 
 
 def _as_declared(op: Operation, value: Value, declared: Declaration) -> Value:

@@ -1,0 +1,109 @@
+"""What `load` does for every format: finding it, fixing shapes, and refusing clearly."""
+
+import os
+
+import numpy as np
+import pytest
+
+from neonsmith.errors import ModelError, UsageError
+from neonsmith.importers import limits, load
+from neonsmith.importers.source import input_shapes
+from tests.importers.tflite.comparing import imported
+from tests.tflite_builder import Model
+
+
+def chain(length, shape=(1, 4), operators=("NEG",)):
+    model = Model()
+    x = model.input(shape, name="x")
+    for operator in operators * length:
+        x = model.add(operator, [x])
+    model.output(x)
+    return model
+
+
+def test_the_content_decides_and_not_the_name(tmp_path):
+    (tmp_path / "net.onnx").write_bytes(chain(1).to_bytes())
+    assert load(str(tmp_path / "net.onnx")).name == "net"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "the file is empty"),
+        (b"<!DOCTYPE html>", "not a model.*TFLite"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_a_file_that_is_no_model(content, message):
+    with pytest.raises(ModelError, match=f"^Cannot load .*model.tflite: .*{message}"):
+        imported(content)
+
+
+def test_a_model_that_is_cut_anywhere():
+    content = chain(2).to_bytes()
+    for length in range(8, len(content) - 4):
+        with pytest.raises(ModelError, match="cut short or damaged"):
+            imported(content[:length])
+
+
+def test_a_path_that_is_no_file(tmp_path):
+    with pytest.raises(UsageError, match=r"absent\.tflite: No such file"):
+        load(tmp_path / "absent.tflite")
+    with pytest.raises(UsageError, match="it is not a file"):
+        load(tmp_path)
+
+
+def test_one_error_lists_every_missing_operator():
+    with pytest.raises(ModelError, match=r"lacks: 'Flex\\nOp', SKIP_GRAM \(2 times\), UNIQUE\."):
+        imported(chain(1, operators=("UNIQUE", "SKIP_GRAM", "NEG", "Flex\nOp", "SKIP_GRAM")))
+
+
+def test_an_open_batch_is_one_and_other_sizes_need_the_flag():
+    assert imported(chain(1, (-1, 4))).graph.inputs[0].shape == (1, 4)
+    assert imported(chain(1, (1, 4)), {"x": (3, 5)}).graph.inputs[0].shape == (3, 5)
+    with pytest.raises(UsageError, match="--shape x=1xNxNx3, with a number in place of each N"):
+        imported(chain(1, (-1, -1, -1, 3)))
+
+
+def test_a_named_size_carries_over_to_other_inputs():
+    declared = {"ids": ("batch", "length"), "the mask": ("batch", "length"), "flag": ()}
+    assert input_shapes(declared, {"ids": (2, 9)}) == {"ids": (2, 9), "the mask": (2, 9), "flag": ()}
+    with pytest.raises(UsageError, match="--shape ids=1xN --shape 'the mask=1xN'"):
+        input_shapes(declared, {})
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [({"y": (1, 4)}, "Its inputs are 'x'"), ({"x": (4,)}, "needs 2 positive sizes"), ({"x": (0, 4)}, "x=1x4")],
+)
+def test_a_wrong_shape(shapes, message):
+    with pytest.raises(UsageError, match=message):
+        imported(chain(1), shapes)
+
+
+@pytest.mark.parametrize(("shape", "message"), [((1,) * 9, "9 axes"), ((2**15, 2**14), "passes the limit")])
+def test_an_input_past_the_limits(shape, message):
+    with pytest.raises(ModelError, match=message):
+        imported(chain(1, shape))
+
+
+@pytest.mark.parametrize(("operator", "operands"), [("FILL", [[2**20, 2**20], [1.0]]), ("RANGE", [np.int32(n) for n in (0, 2**30, 1)])])
+def test_a_result_past_the_limit_is_never_made(operator, operands):
+    model = Model()
+    model.output(model.add(operator, operands))
+    with pytest.raises(ModelError, match="passes the limit"):
+        imported(model)
+
+
+def test_too_many_layers(monkeypatch):
+    monkeypatch.setattr(limits, "LAYERS", 20)
+    with pytest.raises(ModelError, match="more than 20 layers"):
+        imported(chain(21))
+
+
+def test_a_file_past_the_limit_is_not_read(tmp_path):
+    path = tmp_path / "huge.tflite"
+    path.touch()
+    os.truncate(path, limits.FILE_BYTES + 1)
+    with pytest.raises(ModelError, match="limit for a model"):
+        load(path)

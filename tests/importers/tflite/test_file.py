@@ -1,0 +1,185 @@
+"""How a file may store its tensors, names and signatures."""
+
+import io
+import zipfile
+
+import flatbuffers
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from neonsmith.errors import ModelError, UsageError
+from neonsmith.graph import Quantization
+from neonsmith.network import Metadata, Normalization
+from tests.importers.tflite.comparing import Operands, assert_as_litert, assert_same, imported, run
+from tests.tflite_builder import Model, run_litert
+
+
+def adding(constant):
+    model = Model()
+    model.output(model.add("ADD", [model.input(constant.shape), model.constant(constant)]))
+    return model
+
+
+def test_weights_are_views_of_the_file():
+    (node,) = imported(adding(Operands().f(30, 30))).graph
+    owner = node.inputs[1].value
+    while not isinstance(owner, bytes):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    assert owner[4:8] == b"TFL3"
+
+
+def test_buffers_may_follow_the_flatbuffer():
+    constant, x = Operands().f(2, 9)
+    model = adding(constant)
+    model.root.buffers[1] = schema.BufferT(offset=4096, size=constant.nbytes)
+    content = model.to_bytes().ljust(4096, b"\0") + constant.tobytes()
+    assert_same(run(imported(content), [x]), run_litert(content, [x]))
+    with pytest.raises(ModelError, match="cut short"):
+        imported(content[:-1])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda tensor: setattr(tensor, "shape", [10]), "needs 40 bytes, but the file has 36"),
+        (lambda tensor: setattr(tensor, "buffer", 0), "has no data and nothing makes it"),
+        (lambda tensor: setattr(tensor, "buffer", 7), "damaged"),
+        (lambda tensor: setattr(tensor, "type", schema.TensorType.STRING), "string is not one of"),
+        (lambda tensor: setattr(tensor, "externalBuffer", 1), "kept in another file"),
+    ],
+)
+def test_a_constant_that_cannot_be_read(change, message):
+    model = adding(Operands().f(9))
+    change(model.table.tensors[1])
+    with pytest.raises(ModelError, match=message):
+        imported(model)
+
+
+def test_weights_of_four_bits():
+    make, model = Operands(), Model()
+    weights = model.constant(make.i(15, low=0, high=256, dtype="uint8"), Quantization([0.1, 0.2, 0.3], 0, 0))
+    model.table.tensors[weights].type, model.table.tensors[weights].shape = schema.TensorType.INT4, [3, 10]
+    x = model.input((4, 10), "int8", Quantization(0.1, 2))
+    model.output(model.add("FULLY_CONNECTED", [x, weights, None], quantization=Quantization(0.5)))
+    assert_as_litert(model, [make.q("int8", 4, 10).value])
+
+
+def test_a_channel_of_zeros_may_have_no_scale():
+    model = Model()
+    weights = model.constant(np.int8([[3], [0]]), Quantization([1, 1], 0, 0))
+    model.table.tensors[weights].quantization.scale = [1.0, 0.0]
+    model.output(model.add("FULLY_CONNECTED", [model.input((1, 1), "int8", Quantization(1)), weights, None]))
+    assert_as_litert(model, [np.int8([[5]])])
+
+
+def compressed(segments, indices):
+    vectors = {"arraySegments": schema.Int32VectorT(segments), "arrayIndices": schema.Uint8VectorT(indices)}
+    return schema.DimensionMetadataT(schema.DimensionType.SPARSE_CSR, arraySegmentsType=1, arrayIndicesType=3, **vectors)
+
+
+def dense(size):
+    return schema.DimensionMetadataT(denseSize=size)
+
+
+def sparse(count, order, blocked, levels):
+    model = Model()
+    index = model.constant(Operands().f(count))
+    model.table.tensors[index].shape = [4, 6]
+    model.table.tensors[index].sparsity = schema.SparsityParametersT(order, blocked, levels)
+    model.output(model.add("DENSIFY", [index]))
+    return model
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        (4, [0, 1], None, [dense(4), compressed([0, 2, 2, 3, 4], [0, 5, 3, 1])]),
+        (3, [1, 0], None, [compressed([0, 2], [1, 4]), compressed([0, 1, 3], [2, 0, 3])]),
+        (9, [0, 1, 2], [1], [dense(4), compressed([0, 1, 1, 3, 3], [1, 0, 1]), dense(3)]),
+        (12, [0, 1, 2, 3], [0, 1], [dense(2), compressed([0, 2, 3], [0, 2, 1]), dense(2), dense(2)]),
+    ],
+)
+def test_sparse_weights(layout):
+    assert_as_litert(sparse(*layout), [])
+
+
+def test_a_sparse_index_cannot_leave_its_tensor():
+    with pytest.raises(ModelError, match="sparse index is out of range"):
+        imported(sparse(1, [0, 1], None, [dense(4), compressed([0, 1, 1, 1, 1], [6])]))
+
+
+def test_names_are_readable_and_unique():
+    model = Model()
+    first, second = model.input((1,), name="x"), model.input((1,), name="x")
+    results = [model.add("ADD", [first, second]) for _ in range(3)]
+    for index, name in zip(results, ["block/Relu;block/BiasAdd", "block/Relu;block/Conv2D", ""], strict=True):
+        model.table.tensors[index].name = name
+    model.output(*results, results[2])
+    graph = imported(model).graph
+    assert [x.name for x in graph.inputs] == ["x", "x_1"]
+    assert [node.name for node in graph] == ["block/Relu", "block/Relu_1", "add"]
+    assert list(graph.outputs) == ["block/Relu;block/BiasAdd", "block/Relu;block/Conv2D", "output", "output_1"]
+
+
+def two_signatures():
+    model = Model()
+    model.root.signatureDefs = []
+    for subgraph, operator in ((model, "NEG"), (model.subgraph(), "EXP")):
+        x = subgraph.input((1, -1), name="serving_x:0")
+        subgraph.output(y := subgraph.add(operator, [x]))
+        maps = [schema.TensorMapT("x", x)], [schema.TensorMapT("y", y)]
+        model.root.signatureDefs.append(schema.SignatureDefT(*maps, operator.lower(), subgraph.index))
+    return model
+
+
+def test_the_first_subgraph_keeps_its_tensors_names_and_answers_to_its_signatures():
+    network = imported(two_signatures(), {"x": (1, 4)})
+    assert [(x.name, x.shape) for x in network.graph.inputs] == [("serving_x:0", (1, 4))]
+    assert network.metadata.aliases == {"x": "serving_x:0"}
+
+
+def test_a_signature_is_chosen_by_name():
+    graph = imported(two_signatures(), {"x": (1, 4)}, signature="exp").graph
+    assert (graph.inputs[0].name, list(graph.outputs), graph.nodes[0].layer.operation) == ("x", ["y"], "exp")
+    with pytest.raises(UsageError, match="no signature 'log'. It has 'exp', 'neg'|It has 'neg', 'exp'"):
+        imported(two_signatures(), signature="log")
+
+
+def described(tensors):
+    """Return the bytes of metadata. A table is a dict by slot, whose values are tables, lists, text or (type, number)."""
+    builder = flatbuffers.Builder()
+
+    def write(value):
+        if isinstance(value, str):
+            return builder.CreateString(value)
+        if isinstance(value, np.ndarray):
+            return builder.CreateNumpyVector(value)
+        if isinstance(value, list):
+            offsets = [write(item) for item in value]
+            builder.StartVector(4, len(offsets), 4)
+            for offset in reversed(offsets):
+                builder.PrependUOffsetTRelative(offset)
+            return builder.EndVector()
+        fields = {slot: item if isinstance(item, tuple) else ("UOffsetTRelative", write(item)) for slot, item in value.items()}
+        builder.StartObject(8)
+        for slot, (kind, number) in fields.items():
+            getattr(builder, f"Prepend{kind}Slot")(slot, number, 0)
+        return builder.EndObject()
+
+    builder.Finish(write({3: [tensors]}), b"M001")
+    return np.frombuffer(builder.Output(), np.uint8)
+
+
+def test_metadata_gives_labels_normalisation_and_the_sample_rate():
+    model, archive = adding(Operands().f(3)), io.BytesIO()
+    audio = {0: ("Uint8", 4), 1: {0: ("Uint32", 16000)}}
+    scaling = {0: ("Uint8", 1), 1: {0: np.float32([1, 2, 3]), 1: np.float32([4])}}
+    files = [{0: "about.txt", 2: ("Uint8", 1)}, {0: "labels.txt", 2: ("Uint8", 2)}]
+    model.root.buffers.append(schema.BufferT(data=described({2: [{3: audio, 4: [scaling]}], 3: [{6: files}]})))
+    model.root.metadata = [schema.MetadataT("TFLITE_METADATA", 2)]
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
+        files.writestr("labels.txt", "\ufeffcat\r\n\r\nчай\r\n\r\n")
+    inputs = {"normalization": {"t0": Normalization((1, 2, 3), (4,))}, "sample_rates": {"t0": 16000}}
+    assert imported(model.to_bytes() + archive.getvalue()).metadata == Metadata({"t2": ("cat", "", "чай")}, **inputs)
+    assert imported(model).metadata == Metadata(**inputs)
