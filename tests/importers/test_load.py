@@ -87,7 +87,9 @@ def test_an_input_past_the_limits(shape, message):
         imported(chain(1, shape))
 
 
-@pytest.mark.parametrize(("operator", "operands"), [("FILL", [[2**20, 2**20], [1.0]]), ("RANGE", [np.int32(n) for n in (0, 2**30, 1)])])
+@pytest.mark.parametrize(
+    ("operator", "operands"), [("FILL", [[2**20, 2**20], [1.0]]), ("RANGE", [np.int32(n) for n in (0, 2**30, 1)])]
+)
 def test_a_result_past_the_limit_is_never_made(operator, operands):
     model = Model()
     model.output(model.add(operator, operands))

@@ -15,18 +15,44 @@ def x(*shape, dtype="float32", **more):
     """Return a run-time operand of any type. 8 and 16 bits are quantised."""
     if dtype in INTEGERS:
         return fed(q(dtype, *shape, **more))
-    return fed(f(*shape, **more) if dtype == "float32" else i(*shape, **more) > 0 if dtype == "bool" else i(*shape, **more, dtype=dtype))
+    return fed(
+        f(*shape, **more)
+        if dtype == "float32"
+        else i(*shape, **more) > 0
+        if dtype == "bool"
+        else i(*shape, **more, dtype=dtype)
+    )
 
 
 def out(dtype, span=12.0):
     """Return the options for an output whose values span about this much."""
     if dtype not in INTEGERS:
         return {}
-    return {"quantization": Quantization(span / 256 ** np.dtype(dtype).itemsize, {"int8": -7, "uint8": 119, "int16": 0}[dtype])}
+    return {
+        "quantization": Quantization(
+            span / 256 ** np.dtype(dtype).itemsize, {"int8": -7, "uint8": 119, "int16": 0}[dtype]
+        )
+    }
 
 
 def unary():
-    for name in "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOGISTIC NEG ROUND SIGN SIN SQUARE TANH ZEROS_LIKE".split():
+    for name in [
+        "ABS",
+        "CEIL",
+        "COS",
+        "ELU",
+        "EXP",
+        "FLOOR",
+        "HARD_SWISH",
+        "LOGISTIC",
+        "NEG",
+        "ROUND",
+        "SIGN",
+        "SIN",
+        "SQUARE",
+        "TANH",
+        "ZEROS_LIKE",
+    ]:
         yield name, [x(2, 9)], {}
     yield "ROUND", [fed(np.float32([0.5, 1.5, -2.5]))], {}
     for name in ("LOG", "RSQRT", "SQRT"):
@@ -52,13 +78,39 @@ def unary():
             yield name, [x(900, dtype=dtype)], out(dtype)
     yield "ELU", [x(900, dtype="int8")], out("int8")
     for name in ("RSQRT", "LOG", "SQRT"):
-        yield name, [fed(Tensor.constant(np.arange(-127, 128, dtype=np.int8), Quantization(0.03, -128)))], out("int8", 6)
+        yield (
+            name,
+            [fed(Tensor.constant(np.arange(-127, 128, dtype=np.int8), Quantization(0.03, -128)))],
+            out("int8", 6),
+        )
 
 
 def binary():
-    for name in "ADD SUB MUL DIV ATAN2 FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE".split():
+    for name in [
+        "ADD",
+        "SUB",
+        "MUL",
+        "DIV",
+        "ATAN2",
+        "FLOOR_DIV",
+        "FLOOR_MOD",
+        "MAXIMUM",
+        "MINIMUM",
+        "SQUARED_DIFFERENCE",
+    ]:
         yield name, [x(2, 3, 4), x(2, 3, 4) if name == "ATAN2" else x(3, 1)], {}
-    for name in "ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE BITWISE_XOR".split():
+    for name in [
+        "ADD",
+        "SUB",
+        "MUL",
+        "DIV",
+        "FLOOR_DIV",
+        "FLOOR_MOD",
+        "MAXIMUM",
+        "MINIMUM",
+        "SQUARED_DIFFERENCE",
+        "BITWISE_XOR",
+    ]:
         yield name, [x(4, 6, dtype="int32"), fed(np.int32([1, -2, 3, -4, 5, 7]))], {}
     for name in ("ADD", "SUB", "MUL", "DIV"):
         for activation in ("RELU", "RELU6", "RELU_N1_TO_1"):
@@ -76,7 +128,7 @@ def binary():
     yield "POW", [x(9, dtype="int32"), i(9, low=0, high=4)], {}
     yield "RIGHT_SHIFT", [x(7, dtype="int32", high=999, low=-999), fed(np.int32([-1, 0, 1, 5, 31, 32, 99]))], {}
     yield "ADD_N", [x(2, 3), x(2, 3), x(2, 3)], {}
-    for name in "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split():
+    for name in ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]:
         for dtype in ("float32", "int32", "int64", "int8"):
             yield name, [x(9, 9, dtype=dtype), x(9, dtype=dtype)], {"dtype": "bool"}
     for name in ("LOGICAL_AND", "LOGICAL_OR"):
@@ -87,7 +139,14 @@ def binary():
 
 
 def conversions():
-    for source, target in (("float32", "int32"), ("int32", "float32"), ("bool", "int64"), ("float32", "bool"), ("uint8", "float32"), ("int32", "uint8")):
+    for source, target in (
+        ("float32", "int32"),
+        ("int32", "float32"),
+        ("bool", "int64"),
+        ("float32", "bool"),
+        ("uint8", "float32"),
+        ("int32", "uint8"),
+    ):
         yield "CAST", [x(19, dtype=source)], {"dtype": target, "in_data_type": source, "out_data_type": target}
     for dtype in INTEGERS:
         yield "QUANTIZE", [x(300)], {"dtype": dtype, **out(dtype, 5)}
@@ -111,7 +170,11 @@ def _weighted(dtype, shape, axis, data_shape, bias_type=None):
 
 def weighted():
     for dtype in ("float32", *INTEGERS):
-        for padding, stride, dilation in (("SAME", (2, 1), (1, 2)), ("VALID", (1, 3), (2, 1)), ("SAME", (2, 2), (2, 2))):
+        for padding, stride, dilation in (
+            ("SAME", (2, 1), (1, 2)),
+            ("VALID", (1, 3), (2, 1)),
+            ("SAME", (2, 2), (2, 2)),
+        ):
             geometry = {"padding": padding, "stride_h": stride[0], "stride_w": stride[1]}
             geometry |= {"dilation_h_factor": dilation[0], "dilation_w_factor": dilation[1]}
             *operands, options = _weighted(dtype, (5, 3, 2, 4), 0, (2, 8, 9, 4))
@@ -136,7 +199,11 @@ def weighted():
     yield "CONV_3D", [x(1, 5, 6, 7, 2), f(2, 3, 2, 2, 4), f(4)], {**geometry, "fused_activation_function": "RELU"}
     for dtype in ("float32", *SIGNED):
         yield "BATCH_MATMUL", [x(2, 1, 5, 4, dtype=dtype), x(3, 4, 6, dtype=dtype)], out(dtype, 40)
-        yield "BATCH_MATMUL", [x(2, 4, 5, dtype=dtype), x(2, 6, 4, dtype=dtype)], {"adj_x": True, "adj_y": True, **out(dtype, 40)}
+        yield (
+            "BATCH_MATMUL",
+            [x(2, 4, 5, dtype=dtype), x(2, 6, 4, dtype=dtype)],
+            {"adj_x": True, "adj_y": True, **out(dtype, 40)},
+        )
 
 
 def windows():
@@ -144,7 +211,11 @@ def windows():
     for dtype in ("float32", *INTEGERS):
         for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
             yield name, [x(2, 8, 7, 3, dtype=dtype)], {**window, "padding": "SAME"}
-            yield name, [x(1, 8, 7, 3, dtype=dtype)], {**window, "padding": "VALID", "fused_activation_function": "RELU"}
+            yield (
+                name,
+                [x(1, 8, 7, 3, dtype=dtype)],
+                {**window, "padding": "VALID", "fused_activation_function": "RELU"},
+            )
         for axes, keep in (([1, 2], True), ([-1], False), ([0, 2, -2], False), ([], False)):
             for name in ("MEAN", "SUM"):
                 yield name, [x(2, 4, 5, 6, dtype=dtype), np.int32(axes)], {"keep_dims": keep, **out(dtype)}
@@ -161,11 +232,24 @@ def windows():
             yield "CUMSUM", [x(3, 4, 2, dtype=dtype), 1], {"exclusive": exclusive, "reverse": reverse}
     for name in ("REDUCE_ANY", "REDUCE_ALL"):
         yield name, [x(9, 2, dtype="bool"), [1]], {}
-    for name, dtype, index in (("ARG_MAX", "float32", "int64"), ("ARG_MIN", "int8", "int32"), ("ARG_MAX", "int32", "int32")):
+    for name, dtype, index in (
+        ("ARG_MAX", "float32", "int64"),
+        ("ARG_MIN", "int8", "int32"),
+        ("ARG_MAX", "int32", "int32"),
+    ):
         yield name, [x(3, 40, 2, dtype=dtype), [-2]], {"dtype": index, "output_type": index}
     yield "SOFTMAX", [x(2, 3, 9)], {"beta": 0.7}
-    for dtype, result, scale, low in (("int8", "int8", 2**-8, -128), ("uint8", "uint8", 2**-8, 0), ("int16", "int16", 2**-15, 0), ("int8", "int16", 2**-16, -32768)):
-        yield "SOFTMAX", [x(9, 9, dtype=dtype)], {"beta": 1.3, "dtype": result, "quantization": Quantization(scale, low)}
+    for dtype, result, scale, low in (
+        ("int8", "int8", 2**-8, -128),
+        ("uint8", "uint8", 2**-8, 0),
+        ("int16", "int16", 2**-15, 0),
+        ("int8", "int16", 2**-16, -32768),
+    ):
+        yield (
+            "SOFTMAX",
+            [x(9, 9, dtype=dtype)],
+            {"beta": 1.3, "dtype": result, "quantization": Quantization(scale, low)},
+        )
     yield "LOG_SOFTMAX", [x(3, 9)], {}
     yield "LOG_SOFTMAX", [x(9, 9, dtype="int8")], {"quantization": Quantization(1 / 16, 127)}
     yield "L2_NORMALIZATION", [fed(f(3, 9) * np.float32([[1], [1e-8], [0]]))], {}
@@ -246,11 +330,17 @@ def indexing():
     for name in ("MAX", "MIN", "PROD", "SUM"):
         yield f"UNSORTED_SEGMENT_{name}", [x(6, 2), fed(np.int32([2, 0, -1, 2, 0, 3])), 5], {}
     for axis in (-1, 0, 1):
-        yield "ONE_HOT", [places(2, 3, low=-1, high=5), 4, np.float32(2), np.float32(-1)], {"axis": axis, "dtype": "float32"}
+        yield (
+            "ONE_HOT",
+            [places(2, 3, low=-1, high=5), 4, np.float32(2), np.float32(-1)],
+            {"axis": axis, "dtype": "float32"},
+        )
     yield "REVERSE_SEQUENCE", [x(5, 3, 2), fed(np.int32([2, 5, 0]))], {"seq_dim": 0, "batch_dim": 1}
     yield "MATRIX_DIAG", [x(2, 3)], {}
     yield "MATRIX_SET_DIAG", [x(2, 3, 4), x(2, 3)], {}
     yield "BUCKETIZE", [fed(np.float32([-5, 0, 0.5, 1, 9]))], {"boundaries": [0.0, 1.0, 2.5], "dtype": "int32"}
 
 
-CASES = [case for group in (unary, binary, conversions, weighted, windows, moving, shapes, indexing) for case in group()]
+CASES = [
+    case for group in (unary, binary, conversions, weighted, windows, moving, shapes, indexing) for case in group()
+]

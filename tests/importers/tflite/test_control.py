@@ -54,7 +54,9 @@ def test_a_counted_loop_is_unrolled():
     assert_as_litert(looping(4), [Operands().f(5, 3)])
 
 
-@pytest.mark.parametrize(("limit", "message"), [(None, "depends on the model's inputs"), (2**30, "more than 1,024 times")])
+@pytest.mark.parametrize(
+    ("limit", "message"), [(None, "depends on the model's inputs"), (2**30, "more than 1,024 times")]
+)
 def test_other_loops_are_refused(limit, message):
     with pytest.raises(ModelError, match=message):
         imported(looping(limit))

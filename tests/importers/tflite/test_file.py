@@ -75,7 +75,9 @@ def test_a_channel_of_zeros_may_have_no_scale():
 
 def compressed(segments, indices):
     vectors = {"arraySegments": schema.Int32VectorT(segments), "arrayIndices": schema.Uint8VectorT(indices)}
-    return schema.DimensionMetadataT(schema.DimensionType.SPARSE_CSR, arraySegmentsType=1, arrayIndicesType=3, **vectors)
+    return schema.DimensionMetadataT(
+        schema.DimensionType.SPARSE_CSR, arraySegmentsType=1, arrayIndicesType=3, **vectors
+    )
 
 
 def dense(size):
@@ -142,12 +144,12 @@ def test_the_first_subgraph_keeps_its_tensors_names_and_answers_to_its_signature
 def test_a_signature_is_chosen_by_name():
     graph = imported(two_signatures(), {"x": (1, 4)}, signature="exp").graph
     assert (graph.inputs[0].name, list(graph.outputs), graph.nodes[0].layer.operation) == ("x", ["y"], "exp")
-    with pytest.raises(UsageError, match="no signature 'log'. It has 'exp', 'neg'|It has 'neg', 'exp'"):
+    with pytest.raises(UsageError, match=r"no signature 'log'\. It has 'neg', 'exp'"):
         imported(two_signatures(), signature="log")
 
 
 def described(tensors):
-    """Return the bytes of metadata. A table is a dict by slot, whose values are tables, lists, text or (type, number)."""
+    """Return metadata's bytes. A table is a dict by slot, of tables, lists, text or (type, number)."""
     builder = flatbuffers.Builder()
 
     def write(value):
@@ -161,7 +163,9 @@ def described(tensors):
             for offset in reversed(offsets):
                 builder.PrependUOffsetTRelative(offset)
             return builder.EndVector()
-        fields = {slot: item if isinstance(item, tuple) else ("UOffsetTRelative", write(item)) for slot, item in value.items()}
+        fields = {
+            slot: item if isinstance(item, tuple) else ("UOffsetTRelative", write(item)) for slot, item in value.items()
+        }
         builder.StartObject(8)
         for slot, (kind, number) in fields.items():
             getattr(builder, f"Prepend{kind}Slot")(slot, number, 0)
@@ -179,7 +183,7 @@ def test_metadata_gives_labels_normalisation_and_the_sample_rate():
     model.root.buffers.append(schema.BufferT(data=described({2: [{3: audio, 4: [scaling]}], 3: [{6: files}]})))
     model.root.metadata = [schema.MetadataT("TFLITE_METADATA", 2)]
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
-        files.writestr("labels.txt", "\ufeffcat\r\n\r\nчай\r\n\r\n")
+        files.writestr("labels.txt", "\ufeffcat\r\n\r\n猫\r\n\r\n")
     inputs = {"normalization": {"t0": Normalization((1, 2, 3), (4,))}, "sample_rates": {"t0": 16000}}
-    assert imported(model.to_bytes() + archive.getvalue()).metadata == Metadata({"t2": ("cat", "", "чай")}, **inputs)
+    assert imported(model.to_bytes() + archive.getvalue()).metadata == Metadata({"t2": ("cat", "", "猫")}, **inputs)
     assert imported(model).metadata == Metadata(**inputs)

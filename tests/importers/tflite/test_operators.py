@@ -58,7 +58,9 @@ def test_hybrid_weights_that_are_declared_unsigned_are_signed():
     assert_as_litert(*one_operator("FULLY_CONNECTED", [fed(make.f(2, 40)), weights, make.f(4)]), tolerance=0.02)
 
 
-@pytest.mark.parametrize(("padding", "kernel", "size"), [("SAME", 2, (8, 18)), ("SAME", 4, (8, 18)), ("VALID", 3, (9, 18))])
+@pytest.mark.parametrize(
+    ("padding", "kernel", "size"), [("SAME", 2, (8, 18)), ("SAME", 4, (8, 18)), ("VALID", 3, (9, 18))]
+)
 def test_mediapipes_transposed_convolution_is_the_builtin_one(padding, kernel, size):
     make = Operands()
     x, weights, bias = fed(make.f(1, 4, 6, 3)), make.f(5, kernel, kernel, 3), make.f(5)
@@ -105,7 +107,7 @@ KNOWN = [
     ("STRIDED_SLICE", [fed(np.float32([1, 2, 3, 4])), [-1], [0], [1]], {"shrink_axis_mask": 1}, [4]),
     ("CONCATENATION", [fed(quantized([10], "uint8", 1)), fed(quantized([10], "uint8", 0.5))], {}, [10, 5]),
     ("PAD", [fed(quantized([5], "int8", 1, 3)), [[1, 1]]], {}, [3, 5, 3]),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("operator", "operands", "options", "right"), KNOWN, ids=[case[0] for case in KNOWN])

@@ -19,7 +19,8 @@ def label(value):
 
 def lstm_weights(matrix, vector, bias, cifg=0, peephole=0, projection=0, norm=0):
     """Return an LSTM's 17 inputs after x, its four layer norms, and the size of its output."""
-    outputs = 6 if projection else UNITS
+    # LiteRT's integer peepholes take the size of the output for that of the cell.
+    outputs = 6 if projection and not peephole else UNITS
 
     def gates(make, *shape, count=4, used=True):
         return [make(*shape) if used and not (cifg and gate == 0) else None for gate in range(count)]
@@ -95,18 +96,28 @@ def test_an_option_of_lstms_that_is_not_honoured_is_refused():
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
 def test_basic_lstm(dtype):
+    """The multiplier is above a half, where the hosts' matrix libraries, which LiteRT uses here, round alike."""
     make, model, batch, shape = Operands(), Model(), 50, (4 * UNITS, FEATURES + UNITS)
     if dtype == "uint8":
-        weights, unit, wide = make.q("uint8", *shape, scale=0.01), Quantization(2**-7, 128), ("int16", Quantization(2**-11))
+        weights, unit, wide = (
+            make.q("uint8", *shape, scale=0.02),
+            Quantization(2**-7, 128),
+            ("int16", Quantization(2**-11)),
+        )
         bias = Tensor.constant(make.i(4 * UNITS, low=-9999, high=9999), Quantization(weights.scale / 128))
-        values = [make.q(*kind).value for kind in (("uint8", batch, FEATURES), ("uint8", batch, UNITS), ("int16", batch, UNITS))]
+        values = [
+            make.q(*kind).value
+            for kind in (("uint8", batch, FEATURES), ("uint8", batch, UNITS), ("int16", batch, UNITS))
+        ]
     else:
         weights, bias, unit, wide = make.f(*shape), make.f(4 * UNITS), None, ("float32", None)
         values = [make.f(batch, size) for size in (FEATURES, UNITS, UNITS)]
     x, hidden = (model.input((batch, size), dtype, unit) for size in (FEATURES, UNITS))
     outputs = [model.tensor((), *kind) for kind in ((dtype, unit), wide) * 2]
     operands = [x, hidden, weights, bias, model.input((batch, UNITS), *wide)]
-    model.output(*model.add("LSTM", operands, outputs=outputs, kernel_type="BASIC", fused_activation_function="TANH")[:2])
+    model.output(
+        *model.add("LSTM", operands, outputs=outputs, kernel_type="BASIC", fused_activation_function="TANH")[:2]
+    )
     assert_as_litert(model, values)
 
 
@@ -124,7 +135,9 @@ def test_both_directions(operator, time_major, merge, auxiliary):
         for _ in range(2):
             operands += [values(UNITS, FEATURES), values(UNITS, UNITS), values(UNITS), model.variable((BATCH, UNITS))]
     operands.append(model.input(shape) if auxiliary else None)
-    operands += [values(UNITS, FEATURES) if auxiliary == "weighted" else None for _ in range(8 if "LSTM" in operator else 2)]
+    operands += [
+        values(UNITS, FEATURES) if auxiliary == "weighted" else None for _ in range(8 if "LSTM" in operator else 2)
+    ]
     model.output(*model.add(operator, [x, *operands], outputs=2 - merge, **options))
     assert_as_litert(model, *([make.f(*shape) for _ in model.table.inputs] for _ in range(3)))
 

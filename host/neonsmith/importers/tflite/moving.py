@@ -1,6 +1,6 @@
 """Converts the operators that move elements to places that are known when compiling."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
 from neonsmith.importers import limits
-from neonsmith.importers.tflite.operation import Complex, Operation, Value, converts, integer, integers, pairs
+from neonsmith.importers.tflite.operation import Operation, converts, integer, integers, pairs
 from neonsmith.layers.axes import positive_axis, resized
 
 moves = partial(converts, by_parts=True)
