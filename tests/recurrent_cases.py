@@ -45,7 +45,10 @@ def _integers(rng, dtype, shape, scale=None, gates=1):
 
 
 def lstm(rng, dtype, sequence, **options):
-    batch, (features, units, outputs) = int(rng.integers(1, 4)), map(int, rng.choice(SIZES[1:] if dtype == "float32" else SIZES, 3))
+    batch, (features, units, outputs) = (
+        int(rng.integers(1, 4)),
+        map(int, rng.choice(SIZES[1:] if dtype == "float32" else SIZES, 3)),
+    )
     options = _flags(rng, "cifg", "peephole", "projection", "layer_norm") | options
     options |= {"cell_clip": float(rng.choice([0, 0.7])), "projection_clip": float(rng.choice([0, 0.4]))}
     outputs, gates = outputs if options["projection"] else units, 4 - options["cifg"]

@@ -27,13 +27,18 @@ def detector(seed):
             return Tensor.constant(np.float32((steps - zero_point) * scale))
         return Tensor.constant(steps.astype(dtype), Quantization(scale, zero_point))
 
-    given = {"encodings": tensor((1, boxes, 4 + seed % 4), 0.3, 10), "scores": tensor((1, boxes, classes + seed // 6 % 2), 0.05, 0)}
+    given = {
+        "encodings": tensor((1, boxes, 4 + seed % 4), 0.3, 10),
+        "scores": tensor((1, boxes, classes + seed // 6 % 2), 0.05, 0),
+    }
     inputs = [network.input(name, x.shape, x.dtype, x.quantization) for name, x in given.items()]
     for index, output in enumerate(network.add_all(layer, *inputs, tensor((boxes, 4), 0.05, 0))):
         network.output(f"y{index}", output)
     return Case(network, {name: x.value for name, x in given.items()})
 
 
-@pytest.mark.parametrize(("cpu", "seeds"), [("local", range(24)), ("cortex-a53", range(24, 30)), ("cortex-a7", range(30, 36))])
+@pytest.mark.parametrize(
+    ("cpu", "seeds"), [("local", range(24)), ("cortex-a53", range(24, 30)), ("cortex-a7", range(30, 36))]
+)
 def test_detections_are_the_references(cpu, seeds):
     check([detector(seed) for seed in seeds], cpu, "portable")

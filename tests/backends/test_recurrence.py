@@ -32,6 +32,6 @@ def test_weights_may_arrive_at_run_time_and_a_sequence_may_be_empty():
 
 
 def test_a_sequence_is_a_loop_and_counts_every_step():
-    short, long = (optimize(rnn(steps), Target.named("cortex-a53")).workloads for steps in (8, 800))
+    short, long = (optimize(rnn(steps), Target.for_cpu("cortex-a53")).workloads for steps in (8, 800))
     assert len(short) == len(long)
     assert sum(workload.macs for workload in long) == rnn(800).graph.nodes[0].macs == 800 * (4 * 3 + 4 * 4)

@@ -33,7 +33,9 @@ def values(gates):
 
 
 def assert_same(layer, inputs, expected):
-    for ours, theirs in zip(layer.fold([*map(Tensor.constant, inputs), Tensor.constant(LENGTHS)]), expected, strict=True):
+    for ours, theirs in zip(
+        layer.fold([*map(Tensor.constant, inputs), Tensor.constant(LENGTHS)]), expected, strict=True
+    ):
         np.testing.assert_allclose(ours.value, theirs.reshape(ours.shape), atol=1e-5)
 
 
@@ -48,7 +50,9 @@ def test_rnn(directions):
     x, weights, recurrent, bias, more, hidden, _ = values(1)
     inputs = [x, weights[None], recurrent[None], np.hstack([bias, more])[None], LENGTHS, hidden[None]]
     expected = onnx_runtime("RNN", inputs, 2, activations=["LeakyRelu"], activation_alpha=[0.25], **directions[1])
-    assert_same(layers.Rnn(("leaky_relu", 0.25, None), **directions[0]), [x, hidden, weights, recurrent, bias + more], expected)
+    assert_same(
+        layers.Rnn(("leaky_relu", 0.25, None), **directions[0]), [x, hidden, weights, recurrent, bias + more], expected
+    )
 
 
 @pytest.mark.parametrize("reset_after", [False, True])
@@ -56,7 +60,9 @@ def test_gru(directions, reset_after):
     x, weights, recurrent, bias, more, hidden, _ = values(3)
     inputs = [x, weights[None], recurrent[None], np.hstack([bias, more])[None], LENGTHS, hidden[None]]
     expected = onnx_runtime("GRU", inputs, 2, linear_before_reset=int(reset_after), **directions[1])
-    assert_same(layers.Gru(reset_after=reset_after, **directions[0]), [x, hidden, weights, recurrent, bias, more], expected)
+    assert_same(
+        layers.Gru(reset_after=reset_after, **directions[0]), [x, hidden, weights, recurrent, bias, more], expected
+    )
 
 
 def test_lstm(directions):
@@ -69,7 +75,9 @@ def test_lstm(directions):
     inputs = [x, reordered(weights), reordered(recurrent), np.hstack([reordered(bias), 0 * more[None]]), LENGTHS]
     inputs += [hidden[None], cell[None], reordered(peepholes, (0, 2, 1))]
     expected = onnx_runtime("LSTM", inputs, 3, activations=["Sigmoid", "Relu", "Softsign"], **directions[1])
-    layer = layers.UnidirectionalSequenceLstm(peephole=True, activation="relu", output_activation="softsign", **directions[0])
+    layer = layers.UnidirectionalSequenceLstm(
+        peephole=True, activation="relu", output_activation="softsign", **directions[0]
+    )
     assert_same(layer, [x, hidden, cell, weights, recurrent, bias, peepholes], expected)
 
 
@@ -77,7 +85,11 @@ def test_lstm(directions):
     ("layer", "shapes", "message"),
     [
         (layers.Lstm(), [(1, 3), (1, 2), (1, 2), (6, 3), (8, 2), (8,)], r"the weights must be \[8, 3\]"),
-        (layers.Lstm(peephole=True), [(1, 3), (1, 2), (1, 2), (8, 3), (8, 2), (8,)], "after the bias it takes peepholes"),
+        (
+            layers.Lstm(peephole=True),
+            [(1, 3), (1, 2), (1, 2), (8, 3), (8, 2), (8,)],
+            "after the bias it takes peepholes",
+        ),
         (layers.QLstm(), [(1, 3)], "must be int8"),
         (layers.UnidirectionalSequenceLstm(), [(1, 3)], "must have 3 axes"),
         (layers.Gru(), [(1, 5, 3), (2, 2), (6, 3), (6, 2), (6,), (6,)], r"the hidden state must be \[1, 2\]"),

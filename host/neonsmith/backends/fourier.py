@@ -16,8 +16,8 @@ def fourier_family(*, neon: bool) -> Family:
         (x,) = node.inputs
         size, rows = x.shape[-1], x.info.size // x.shape[-1]
         bits_reversed = np.arange(size // 2, dtype=np.int32).reshape([2] * (size.bit_length() - 2)).T.ravel()
-        angles = 2 * np.pi * np.arange(size // 2 + 1) / size
-        tables = bits_reversed, np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+        turns = np.exp(2j * np.pi * np.arange(size // 2 + 1) / size).round(12)  # so that its zeros are exact
+        tables = bits_reversed, turns.real.astype(np.float32), turns.imag.astype(np.float32)
         return Workload(
             f"{x.dtype}_real_fft_{'neon' if neon else 'portable'}",
             (node,),

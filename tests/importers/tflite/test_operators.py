@@ -94,12 +94,32 @@ BIAS = quantized([7984], "int32", ACCUMULATOR_SCALE)
 DILATED = {**STEP, "dilation_w_factor": 2, "dilation_h_factor": 2, "depth_multiplier": 1, "padding": "SAME"}
 CORNER = np.eye(1, 25).reshape(5, 5)
 KNOWN = [
-    ("DEPTHWISE_CONV_2D", [image(CORNER), np.ones((1, 3, 3, 1), "f"), [0.0]], DILATED, np.outer(*[[1, 0, 1, 0, 0]] * 2)),
-    ("DEPTHWISE_CONV_2D", [Fed(np.float32([[[[1, 10]]]])), [[[[1.0, 2, 3, 4]]]], [0.0] * 4], {**STEP, "depth_multiplier": 2}, [1, 2, 30, 40]),
-    ("FULLY_CONNECTED", [fed(quantized([[10]], "int8", 1)), quantized([[1], [1]], "int8", [1, 0.5], 0, 0), None], {}, [10, 5]),
+    (
+        "DEPTHWISE_CONV_2D",
+        [image(CORNER), np.ones((1, 3, 3, 1), "f"), [0.0]],
+        DILATED,
+        np.outer(*[[1, 0, 1, 0, 0]] * 2),
+    ),
+    (
+        "DEPTHWISE_CONV_2D",
+        [Fed(np.float32([[[[1, 10]]]])), [[[[1.0, 2, 3, 4]]]], [0.0] * 4],
+        {**STEP, "depth_multiplier": 2},
+        [1, 2, 30, 40],
+    ),
+    (
+        "FULLY_CONNECTED",
+        [fed(quantized([[10]], "int8", 1)), quantized([[1], [1]], "int8", [1, 0.5], 0, 0), None],
+        {},
+        [10, 5],
+    ),
     ("CONV_2D", [*ROUNDED, BIAS], STEP, [12]),
     ("FULLY_CONNECTED", [ROUNDED[0], quantized([[1]], "int8", ACCUMULATOR_SCALE), BIAS], {}, [11]),
-    ("QUANTIZE", [fed(np.float32([0.9, -0.9, 1.5, 2.5, -2.5]))], {"dtype": "int8", "quantization": Quantization(1)}, [1, -1, 2, 3, -3]),
+    (
+        "QUANTIZE",
+        [fed(np.float32([0.9, -0.9, 1.5, 2.5, -2.5]))],
+        {"dtype": "int8", "quantization": Quantization(1)},
+        [1, -1, 2, 3, -3],
+    ),
     ("RESIZE_BILINEAR", [image([[0, 12]]), [1, 4]], {}, [0, 6, 12, 12]),
     ("RESIZE_BILINEAR", [image([[0, 12]]), [1, 4]], {"align_corners": True}, [0, 4, 8, 12]),
     ("RESIZE_BILINEAR", [image([[0, 12]]), [1, 4]], {"half_pixel_centers": True}, [0, 3, 9, 12]),

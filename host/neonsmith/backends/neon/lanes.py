@@ -17,7 +17,8 @@ from neonsmith.target import Target
 
 HEADERS = ("vector_integer.h", "vector_math.h")
 
-# {t} is the operands' suffix, {m} that of their masks, and {constants} holds the literals among them.
+# {t} is the operands' suffix, {m} that of their masks, whose type is {mask}, and {s} the signed one of that width.
+# {constants} holds the literals among them.
 _SPELLINGS = {
     "absolute": "vabsq_{t}({0})",
     "add": "vaddq_{t}({0}, {1})",
@@ -40,6 +41,7 @@ _SPELLINGS = {
     "negative": "vnegq_{t}({0})",
     "not_equal": "vmvnq_{m}(vceqq_{t}({0}, {1}))",
     "pow": "pow_f32x4({0}, {1})",
+    "right_shift": "vshlq_{t}({0}, vnegq_{s}(vreinterpretq_{s}_{m}(vminq_{m}(({mask}){1}, vdupq_n_{m}(63)))))",
     "rint": "vrndnq_{t}({0})",
     "round": "vrndaq_{t}({0})",
     "saturating_add": "vqaddq_{t}({0}, {1})",
@@ -181,8 +183,9 @@ class Body:
         ]
         mask, spelling = _sized("u", dtype.itemsize), self._spelling(step, dtype)
         constants = ", ".join(literal(operand.value) for operand in step.operands if operand.operation == "constant")
+        types = {"t": suffix(dtype), "m": suffix(mask), "s": f"s{8 * dtype.itemsize}", "mask": vector_type(mask)}
         registers = [
-            spelling.format(*group, t=suffix(dtype), m=suffix(mask), constants=constants)
+            spelling.format(*group, **types, constants=constants)
             for group in zip(*(operand.registers for operand in operands), strict=True)
         ]
         return Vector(mask if step.dtype.kind == "b" else dtype, registers)
