@@ -99,10 +99,11 @@ class Compiler:
         """
         (folder / "empty.c").write_text("int main(void) { return 0; }\n", encoding="utf-8")
         shown = self._link(["-O2", "-static", "-s", "-pthread", "empty.c", "-lm", "-o", "empty"], folder)
-        found = re.search(r" -o empty (.*?)o[\\/]\w{32}[\\/]crt1\.o", shown)
+        found = re.search(r" -o empty (.*?)o[\\/]\w{32}[\\/]crt1\.o.*", shown)
         if not found:
             raise ToolchainError("This version of zig links in an unknown way. Reinstall neonsmith to get its own.")
-        runtime = re.findall(r"o[\\/]\w{32}[\\/](?:crt1\.o|lib\w+\.a)", shown)
+        # Only that line counts: when zig first builds its C library, it shows those links too.
+        runtime = re.findall(r"o[\\/]\w{32}[\\/](?:crt1\.o|lib\w+\.a)", found[0])
         return [folder / found[1] / name for name in dict.fromkeys(runtime)]
 
     def _link(self, arguments: Sequence[str | Path], folder: Path) -> str:
