@@ -1,0 +1,1 @@
+"""Measures neonsmith's speed beside its peers'. See docs/benchmarks.md."""

@@ -1,0 +1,47 @@
+"""The benchmark's results, as Markdown."""
+
+import re
+
+import numpy as np
+
+
+def peak_macs(workload, target):
+    """Return the most multiply-accumulates that a core can do in a cycle, for the type that a workload reads."""
+    dtype, tuning = workload.inputs[0].dtype, target.tuning
+    if dtype == np.float16 and "fp16" in target.features:
+        return 8 * tuning.fma_rate
+    if dtype.kind == "f":
+        return 4 * tuning.fma_rate
+    if dtype.itemsize == 1 and "dotprod" in target.features:
+        return (32 if "i8mm" in target.features else 16) * tuning.fma_rate
+    return (8 if dtype.itemsize == 1 else 4) * tuning.widening_rate
+
+
+def comparison_table(comparisons, unit):
+    """`comparisons` is by the names of the models."""
+    remarks = list(next(iter(comparisons.values())).remarks)
+    rows = [
+        [name, f"{found.ours:,.0f}", f"{found.theirs:,.0f}", f"{found.speed:.2f}", *found.remarks.values()]
+        for name, found in comparisons.items()
+    ]
+    mean = np.exp(np.mean([np.log(found.speed) for found in comparisons.values()]))
+    rows.append(["geometric mean", "", "", f"{mean:.2f}", *[""] * len(remarks)])
+    return _markdown(["model", f"neonsmith, {unit}", f"peer, {unit}", "times as fast", *remarks], rows, text_columns=1)
+
+
+def workload_table(comparison, target, unit):
+    """The costliest first. Winograd can pass the peak, since its MACs are counted by the definition."""
+    rows = []
+    for work in sorted(comparison.works, key=lambda work: -work.cost):
+        first, macs = work.workloads[0], sum(workload.macs for workload in work.workloads)
+        more = f" and {len(work.workloads) - 1} more" if len(work.workloads) > 1 else ""
+        peak = f"{macs / work.cycles / peak_macs(first, target):.0%}" if macs and work.cycles else ""
+        share = f"{work.cost / comparison.ours:.1%}"
+        rows.append([", ".join(first.layers) + more, first.kernel, f"{work.cost:,.0f}", share, f"{macs:,}", peak])
+    return _markdown(["layers", "kernel", unit, "of the model", "MACs", "of the peak"], rows, text_columns=2)
+
+
+def _markdown(headings, rows, text_columns):
+    rule = ["---" if index < text_columns else "--:" for index in range(len(headings))]
+    cells = [[re.sub(r"[|<*`\[\\]", r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *cells])
