@@ -62,7 +62,7 @@ def read_picture(
         scaling = f"pixels stored as {lowest} to {lowest + 255}"
     else:
         mean, scale = _normalization(layout, info, preparation, stated)
-        values = to_stored(_arrange((pixels - np.float32(mean)) * np.float32(scale), layout, info), info)
+        values = to_stored(_arrange((pixels - mean) * scale, layout, info), info)
         scaling = f"(pixel - {_listed(mean)}) * {_listed(scale, fractions=True)}"
         scaling += " as the model says" if stated and not asked else ""
     steps = [f"{original.width}x{original.height} resized to {layout.width}x{layout.height}"]

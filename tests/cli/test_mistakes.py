@@ -1,0 +1,69 @@
+"""Each mistake gets one paragraph that names its cause, and the documented exit status."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from neonsmith.cli.options import parse_shapes
+
+
+@pytest.fixture(autouse=True)
+def files(digits, in_empty_folder):
+    shutil.copy(digits.model, "model.tflite")
+    shutil.copy(digits.picture, "seven.png")
+    Path("cut.tflite").write_bytes(digits.model.read_bytes()[:2000])
+    Path("three.txt").write_text("a\nb\nc\n")
+    np.save("wide.npy", np.zeros((8, 9)))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run absent.tflite", "No such file"),
+        ("run cut.tflite", "Cannot load cut.tflite"),
+        ("inspect seven.png", "not a model"),
+        ("run model.tflite -i wide.npy", "its shape is [8, 9], but the input is float32[1, 8, 8, 1]"),
+        ("run model.tflite -i absent.jpg", "absent.jpg"),
+        ("run model.tflite --labels three.txt", "3 labels, but the model has 10 classes"),
+        ("run model.tflite --labels three.txt --select conv1", "Leave --labels out"),
+        ("run model.tflite --select conv", "Did you mean 'conv"),
+        ("run model.tflite --scale 1/0", "--scale takes numbers"),
+        ("run model.tflite --shape 1x8x8x1", "--shape takes an input's name"),
+        ("run model.tflite --backends ,", "at least one name"),
+        ("run model.tflite --backends gpu", "gpu"),
+        ("run model.tflite -i seven.png --draw out.png", "--draw needs"),
+        ("run model.tflite -o model.tflite", "would replace a file that this run reads"),
+        ("run model.tflite -o .", "is a folder"),
+        ("run model.tflite -o three.txt/out.npz", "three.txt"),
+        ("run model.tflite -b emulator:cortex-a54", "Did you mean cortex-a5"),
+        ("build model.tflite --cpu pentium -o out", "no core named 'pentium'"),
+    ],
+)
+def test_bad_input(neonsmith, command, cause):
+    (paragraph,) = neonsmith(*command.split(), status=2).err.splitlines()
+    assert paragraph.startswith("error: ")
+    assert cause in paragraph
+
+
+@pytest.mark.parametrize("command", ["run", "walk", "run model.tflite --threads 0", "build model.tflite -o out"])
+def test_bad_usage(neonsmith, command):
+    assert "Usage: neonsmith" in neonsmith(*command.split(), status=2).err
+
+
+def test_an_unreachable_board(neonsmith):
+    Path("config").touch()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        board = f"pi@127.0.0.1:{deaf.getsockname()[1]}"
+        (paragraph,) = neonsmith(
+            "run", "model.tflite", "-b", board, "--ssh-config", "config", status=3
+        ).err.splitlines()
+    assert "127.0.0.1" in paragraph
+
+
+@pytest.mark.parametrize("text", ["a=b:0=1x3x8", "a=b:0=1X3X8", "a=b:0=1,3,8", "a=b:0=[1, 3, 8]"])
+def test_shapes_as_people_type_them(text):
+    assert parse_shapes([text]) == {"a=b:0": (1, 3, 8)}
