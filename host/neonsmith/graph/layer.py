@@ -96,7 +96,7 @@ def several(add: Add, layer: Layer, *inputs: Tensor) -> tuple[Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
-def check_count(method: Callable[..., object], inputs: Sequence[Tensor], leading: int = 1) -> None:
+def check_count(method: Callable[..., object], inputs: Sequence[object], leading: int = 1) -> None:
     """Refuse inputs that do not fit the parameters of a layer's method, after its `leading` ones."""
     signature = _signature(method)
     try:

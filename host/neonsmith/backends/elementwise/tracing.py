@@ -17,7 +17,7 @@ EXACT = {
     *("load", "constant", "lookup", "call", "cast", "saturate", "where", "saturating_add", "multiply_fixed"),
     *("add", "subtract", "multiply", "divide", "sqrt", "maximum", "minimum", "absolute", "negative"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
-    *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", "floor", "ceil", "rint", "round"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", "right_shift", "floor", "ceil", "rint", "round"),
 }
 _IN_HALVES = EXACT - {"floor", "ceil", "rint", "round"}  # these would magnify the error of a step before them
 _CHEAPER_THAN_A_TABLE = 3  # steps

@@ -42,7 +42,7 @@ def reduction(op: Operation, x: Tensor, axes: Tensor) -> Tensor:
 @converts("ARG_MAX", "ARG_MIN")
 def arg_extreme(op: Operation, x: Tensor, axis: Tensor) -> Tensor:
     op.implied("output_type")
-    operation = "max" if op.kind == "ARG_MAX" else "min"
+    operation: Any = "max" if op.kind == "ARG_MAX" else "min"
     return op.add(
         layers.ArgMinMax(operation, integer(axis, "axis"), dtype="int64" if op.dtype == "int64" else "int32"), x
     )
@@ -88,6 +88,6 @@ def local_response(op: Operation, x: Tensor) -> Tensor:
 def resize(op: Operation, x: Tensor, size: Tensor) -> Tensor:
     sizes = integers(size, "size")
     require(len(sizes) == 2, f"its size must be a height and a width, not {list(sizes)}")
-    method = "bilinear" if op.kind == "RESIZE_BILINEAR" else "nearest"
+    method: Any = "bilinear" if op.kind == "RESIZE_BILINEAR" else "nearest"
     conventions = bool(op.option("align_corners")), bool(op.option("half_pixel_centers"))
     return op.add(layers.Resize((sizes[0], sizes[1]), method, *conventions), x)

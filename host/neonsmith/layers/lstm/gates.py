@@ -97,7 +97,7 @@ def _lookup(function: str, integer_bits: int) -> Formula:
 
 
 def _constant(value: float, bits: int = 15) -> int:
-    return round(value * 2**bits)
+    return round(value * (1 << bits))
 
 
 def _exponential(x: Array, integer_bits: int) -> Array:

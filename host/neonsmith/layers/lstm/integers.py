@@ -126,7 +126,7 @@ def _cell_exponent(cell: Tensor) -> int:
 
 def _stored_clip(limit: float, state: Tensor) -> int:
     """As in LiteRT, it bounds stored values, without regard to the zero point."""
-    return int(min(np.float32(limit) / np.float32(state.scale), np.iinfo(state.dtype).max)) if limit > 0 else 0
+    return int(min(float(np.float32(limit) / np.float32(state.scale)), np.iinfo(state.dtype).max)) if limit > 0 else 0
 
 
 def _clip(x: Lanes, limit: int) -> Lanes:
