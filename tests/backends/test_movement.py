@@ -47,6 +47,7 @@ def test_each_vector_path_is_taken_and_has_its_tails(cpu):
             ]
         paths += [
             ("transpose", through((2, 27, 41), dtype, layers.Transpose((0, 2, 1)))),
+            ("transpose", through((83, 70), dtype, layers.Transpose((1, 0)))),
             ("structures", through((31, 3), dtype, layers.ReverseV2((1,)))),
             ("structures", through((5, 58), dtype, layers.ChannelShuffle(2))),
             ("reverse", through((3, 31), dtype, layers.ReverseV2((1,)))),

@@ -6,6 +6,8 @@ import pytest
 from neonsmith import layers
 from neonsmith.errors import ModelError
 from neonsmith.graph import Quantization, Tensor, evaluate
+from neonsmith.layers.arithmetic import Arithmetic
+from neonsmith.network import Network
 from neonsmith.rewrites import rewrite
 from tests.harness import mismatch, random_inputs
 from tests.layers.test_movement import apply, onnx
@@ -134,6 +136,17 @@ def test_lowering_to_convolution_2d_changes_no_bit(build):
         lowered, inputs = rewrite(network.graph), random_inputs(network.graph)
         assert not any(isinstance(node.layer, type(network.graph.nodes[0].layer)) for node in lowered)
         assert not mismatch(evaluate(lowered, inputs)["y"], evaluate(network.graph, inputs)["y"])
+
+
+def test_a_transposed_convolution_takes_in_what_follows_before_it_is_lowered():
+    (x, weights, bias), _ = operands("float32", (1, 4, 5, 3), (6, 4, 4, 3), 0)
+    network = Network()
+    y = network.add(layers.TransposeConvolution2d((2, 2), "same"), network.input("x", x.shape), weights)
+    network.output("y", network.add(layers.Activation("relu"), network.add(layers.Multiplication(), y, bias)))
+    lowered = rewrite(network.graph)
+    assert [type(node.layer) for node in lowered if isinstance(node.layer, Arithmetic)] == [layers.Convolution2d]
+    assert not any(isinstance(node.layer, layers.Activation) for node in lowered)
+    assert not mismatch(evaluate(lowered, {"x": x.value})["y"], evaluate(network.graph, {"x": x.value})["y"])
 
 
 @pytest.mark.parametrize("name", ["float32", "int8", "int16"])

@@ -43,11 +43,11 @@ def _lower(node: Node, lowering: Lowering, tiler: Tiler | None) -> Sequence[Work
         return [_copy("concat", nodes, list(_concat_moves(node.layer, node, views)), tiler)]
     view, output = views[0].then(node), node.output
     assert view, "a view is only left to users that it composes with"
-    if view.is_contiguous:
-        return [_alias(view.nodes, [view], [output.info.nbytes])]
     if _users_compose(view, output, lowering):
         lowering.views[output] = view
         return []
+    if view.is_contiguous:
+        return [_alias(view.nodes, [view], [output.info.nbytes])]
     return [_copy("strided_copy", view.nodes, [view.move((output.info.size,), (1,))], tiler)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from neonsmith.graph import Graph
 from neonsmith.rewrites import broadcasting, convolutions, fusion, options, quantization, redundancy, transposes
-from neonsmith.rewrites.constants import fold_constants, lower
+from neonsmith.rewrites.constants import LOWERED_LATE, fold_constants, lower, lower_to_convolution_2d
 from neonsmith.rewrites.engine import Rewrite, Rule, apply
 from neonsmith.rewrites.substitution import substitute
 
@@ -84,8 +84,10 @@ def rewrite(
         run([*_TIDYING, *_TO_CHANNELS_LAST])
         run(_TIDYING, transposes.lift_transposes)
         run([*_TIDYING, *_SIMPLIFYING, *(_FUSING if fuse else ())])
+        if any(isinstance(node.layer, LOWERED_LATE) for node in graph):
+            run([lower_to_convolution_2d, *_TIDYING, *_SIMPLIFYING])
     else:
-        run(_MANDATORY)
+        run([lower_to_convolution_2d, *_MANDATORY])
     if fp16:
         run([options.to_float16(original, keep_float32)])
         run(_TIDYING)

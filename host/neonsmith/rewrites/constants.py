@@ -4,14 +4,27 @@ import numpy as np
 
 from neonsmith.graph import Layer, Tensor
 from neonsmith.graph.layer import bare
+from neonsmith.layers import Convolution3d, TransposeConvolution2d
 from neonsmith.rewrites.engine import Replacement, Site, rule
 
 # A result with more elements than this, and than its inputs, is cheaper to compute on the board than to store.
 MOST_GROWN_ELEMENTS = 1 << 20
 
+# These become several layers, so they wait until they have taken in the activations and scales that follow them.
+LOWERED_LATE = (TransposeConvolution2d, Convolution3d)
+
 
 @rule(Layer)
 def lower(site: Site, layer: Layer) -> Replacement:
+    return None if isinstance(layer, LOWERED_LATE) and layer.layout.endswith("C") else _spell(site, layer)
+
+
+@rule(*LOWERED_LATE)
+def lower_to_convolution_2d(site: Site, layer: Layer) -> Replacement:
+    return _spell(site, layer)
+
+
+def _spell(site: Site, layer: Layer) -> Replacement:
     return layer.lower(lambda layer, *inputs: bare(site.add_all(layer, *inputs)), *site.inputs)
 
 

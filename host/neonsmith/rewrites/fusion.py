@@ -16,6 +16,7 @@ from neonsmith.layers import (
     Reshape,
 )
 from neonsmith.layers.arithmetic import UNBOUNDED, Bounds
+from neonsmith.layers.convolution import Sliding
 from neonsmith.layers.growing import stored
 from neonsmith.layers.pooling import Pooling
 from neonsmith.layers.reduction import limits
@@ -99,7 +100,7 @@ def _as_affine(node: Node) -> tuple[Tensor, Array, Array] | None:
 def fold_scale_and_shift(site: Site, layer: Activation | ElementwiseBinary) -> Replacement:
     """Take a factor or an offset for each channel, as a batch normalisation has, into the weights and the bias."""
     affine = _as_affine(site.node)
-    earlier = site.inner(affine[0], (Convolution2d, DepthwiseConvolution2d, FullyConnected)) if affine else None
+    earlier = site.inner(affine[0], (Sliding, FullyConnected)) if affine else None
     if not affine or not earlier or earlier.layer.bounds != UNBOUNDED:
         return None
     x, weights, *bias = earlier.inputs

@@ -6,6 +6,7 @@ from neonsmith.backends.loops import Loop
 from neonsmith.backends.strided import Move, Tile
 
 MOST_WAYS = 4  # of vld4 and vst4
+LINE_BYTES = 64
 ONCE = Loop(1, (0, 0))
 
 
@@ -65,10 +66,12 @@ def _transpose(move: Move, lanes: int) -> list[Move] | None:
         return None
     reads = tuple(lane * written.strides[0] for lane in range(lanes))
     writes = tuple(lane * read.strides[1] for lane in range(lanes))
-    # With the shorter loop innermost, fewer cache lines wait to be used up.
-    tiled = sorted((Loop(loop.length // lanes, loop.times(lanes)) for loop in (read, written)), reverse=True)
-    loops = (*(loop for loop in move.loops if loop not in (read, written)), *tiled)
-    height, width = read.length // lanes * lanes, written.length // lanes * lanes
+    # Square blocks use up whole cache lines. Failing that, with the shorter loop innermost, few lines wait their turn.
+    side = LINE_BYTES // move.run if min(read.length, written.length) * move.run >= LINE_BYTES else lanes
+    blocks = sorted((Loop(loop.length // side, loop.times(side)) for loop in (read, written)), reverse=True)
+    tiles = (Loop(side // lanes, loop.times(lanes)) for loop in (read, written))
+    loops = (*(loop for loop in move.loops if loop not in (read, written)), *blocks, *tiles)
+    height, width = read.length // side * side, written.length // side * side
     return [
         replace(move, loops=loops, tile=Tile("transpose", lanes, reads, writes)),
         *tile_move(move.part(read, 0, height).part(written, width, written.length)),
