@@ -1,7 +1,7 @@
 """Commands that run on a board: what a transport supplies, and the time limits and draining that all of them share."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -42,8 +42,9 @@ class Completed:
 class Process:
     """A running command. Its standard error is drained, so that it never blocks on that, and leaving ends it."""
 
-    def __init__(self, streams: Streams) -> None:
+    def __init__(self, streams: Streams, on_errors: Callable[[bytes], None] = lambda chunk: None) -> None:
         self.streams = streams
+        self._on_errors = on_errors
         self._errors = b""
         self._drain = threading.Thread(target=self._drain_errors, daemon=True)
         self._drain.start()
@@ -97,3 +98,4 @@ class Process:
         with suppress(OSError, EOFError):
             while chunk := self.streams.read_errors(_CHUNK_BYTES):
                 self._errors = (self._errors + chunk)[-_CHUNK_BYTES:]
+                self._on_errors(chunk)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neonsmith.boards.debugging import DebugLines
 from neonsmith.boards.process import Process
 from neonsmith.boards.protocol import COUNTER_ABSENT, COUNTERS, MOST_ITERATIONS, MOST_THREADS, Channel, Frame, Run
 from neonsmith.codegen import busiest_thread_share, completed_tensors
@@ -64,7 +65,8 @@ class Session:
         self.board, self.program, self.timeout = board, program, timeout
         self._turn = threading.Lock()
         self._closed = False
-        self._process = Process(board.start([board.put(program.path), "--serve", *options]))
+        self._debug_lines = DebugLines(program.optimized.workloads)
+        self._process = Process(board.start([board.put(program.path), "--serve", *options]), self._debug_lines.hear)
         self._channel = Channel(self._process, board.name)
         with self._request("Starting the program"):
             self.threads, self.cores = self._channel.greet()
@@ -111,6 +113,7 @@ class Session:
                     self._observe(observer)
             outputs = self._receive_outputs()
             measures = np.frombuffer(self._channel.receive(Frame.MEASURES), "<u8")
+            self._debug_lines.echo(warmup + iterations)
         (peak,), counts, latencies, step_times = np.split(measures, np.cumsum([1, len(COUNTERS), iterations]))
         counters = {name: int(n) / iterations for name, n in zip(COUNTERS, counts, strict=True) if n != COUNTER_ABSENT}
         result = Result(outputs, tuple((latencies / 1000).tolist()), counters, int(peak), None)
