@@ -9,10 +9,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 #define NEVER_INLINE static __attribute__((noinline))
 
-// Keeps loads and stores on their side of this point, so that a tile stays in registers.
-#define FENCE() __asm__ volatile("" ::: "memory")
-// Has a value computed by this point, in a register, and hides where it came from.
-#define PIN(value) __asm__ volatile("" : "+w"(value))
+// Has a value in a register by this point, which no load crosses. It keeps a schedule, and a tile in its registers.
+#define PIN(value) __asm__ volatile("" : "+w"(value) : : "memory")
 
 #ifndef __aarch64__
 #define HALF_WITH_LANE(type, a, lane, count) ((lane) < (count) ? vget_low_##type(a) : vget_high_##type(a))
