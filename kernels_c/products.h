@@ -9,9 +9,6 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 #define NEVER_INLINE static __attribute__((noinline))
 
-// Has a value in a register by this point, which no load crosses. It keeps a schedule, and a tile in its registers.
-#define PIN(value) __asm__ volatile("" : "+w"(value) : : "memory")
-
 #ifndef __aarch64__
 #define HALF_WITH_LANE(type, a, lane, count) ((lane) < (count) ? vget_low_##type(a) : vget_high_##type(a))
 #define vfmaq_laneq_f32(sum, b, a, lane) vmlaq_lane_f32(sum, b, HALF_WITH_LANE(f32, a, lane, 2), (lane) & 1)
@@ -42,7 +39,7 @@ ALWAYS_INLINE int8x8_t load_pairs(const int8_t *from, int pairs) {
 // Sets a number of bytes that is known when compiling to a pattern whose period divides it.
 ALWAYS_INLINE void fill_bytes(void *start, size_t count, int8x16_t pattern) {
   int8_t *to = start;
-  PIN(pattern);
+  __asm__("" : "+w"(pattern));  // or the loop becomes a call of memset
 #pragma GCC unroll 4
   for (size_t done = 0; done + 16 <= count; done += 16) vst1q_s8(to + done, pattern);
   memcpy(to + count / 16 * 16, &pattern, count % 16);

@@ -113,7 +113,7 @@ def test_deep_products_run_in_passes(cpu):
     rng = seeded(cpu)
     cases = [
         Builder(rng, (29, 2048), "float32").dense(37),
-        Builder(rng, (1, 9, 9, 300), "float32").convolution(20, (2, 3)),
+        Builder(rng, (1, 9, 9, 300), "float32").convolution(48, (4, 2)),
     ]
     for workloads in check([Case(builder.done()) for builder in cases], cpu, "neon", threads=2):
         assert "aside" in workloads[0].source

@@ -51,8 +51,8 @@ class Chain:
 
     @property
     def label(self) -> str:
-        labels = (self.head and self.head.label, f"depthwise{self.depthwise.label}", self.tail and self.tail.label)
-        return "_then_".join(filter(None, labels))
+        head, tail = ([stage.label] if stage else [] for stage in (self.head, self.tail))
+        return "_then_".join([*head, f"depthwise{self.depthwise.label}", *tail])
 
     @property
     def input_row_bytes(self) -> int:

@@ -45,6 +45,7 @@ class Depthwise:
     horizontal: Window
     epilogue: Epilogue
     flips: bool
+    in_order: bool
     method: str
     height: int  # of a tile
     width: int
@@ -55,7 +56,7 @@ class Depthwise:
     ) -> "Depthwise":
         methods = {"int8": ["smull", "sdot"][: 1 + ("dotprod" in target.features)], "int16": ["smlal"]}
         options = [
-            Depthwise(operands, vertical, horizontal, epilogue, flips, method, height, width)
+            Depthwise(operands, vertical, horizontal, epilogue, flips, target.tuning.in_order, method, height, width)
             for method in methods.get(operands.data.name, ["fmla"])
             for height in range(1, min(3, vertical.count) + 1)
             for width in range(1, min(8, horizontal.count) + 1)
@@ -158,7 +159,7 @@ class Depthwise:
         vectors: list[Array] = []
         chains = []
         for y in range(self.height):
-            terms = []
+            terms: list[Term] = []
             for index, plane in enumerate(planes):
                 spread = np.zeros((self.channels, -(-len(self.rows) // 4) * 4, self.horizontal.kernel), np.int8)
                 spread[:, [self._row(y, k) for k in range(self.vertical.kernel)]] = plane

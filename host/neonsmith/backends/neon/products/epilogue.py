@@ -7,11 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from neonsmith.backends.families import Lowering
+from neonsmith.backends.neon.float_chain import FloatChain, float_chain_after
+from neonsmith.backends.neon.lanes import HEADERS
 from neonsmith.backends.neon.products.operands import as_bytes, signed_offset, signed_type
+from neonsmith.backends.neon.quantized_add import is_byte_sum, sum_function
+from neonsmith.backends.rendering import render
 from neonsmith.graph import Array, Node, Tensor
 from neonsmith.layers import ElementwiseBinary
 from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, fixed_point, stored_bounds
 from neonsmith.layers.weighted import Weighted
+from neonsmith.target import Target
 
 SUFFIXES = {"float32": "f32", "float16": "f16", "int32": "s32", "int16": "s16", "int8": "s8"}
 
@@ -83,8 +88,9 @@ class Epilogue:
     rescale: Rescale | None = None
     zero: int = 0
     unsigned: bool = False
-    addition: Node | None = None
     residual: Tensor | None = None
+    addition: str = ""  # the C of a function that adds the residual
+    activation: FloatChain | None = None
     nodes: tuple[Node, ...] = ()
 
     @staticmethod
@@ -93,8 +99,15 @@ class Epilogue:
         epilogue = _own_epilogue(node)
         follower = lowering.follower(node.output)
         if may_add and follower and (residual := _residual(follower, node.output)):
-            return replace(epilogue, addition=follower, residual=residual, nodes=(node, follower))
+            addition = _addition(follower, residual, lowering.target)
+            epilogue = replace(epilogue, residual=residual, addition=addition, nodes=(node, follower))
+        if node.output.dtype.kind == "f" and (chain := float_chain_after(epilogue.output, lowering, "NAME_activate")):
+            epilogue = replace(epilogue, activation=chain, nodes=(*epilogue.nodes, *chain.nodes))
         return epilogue
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return HEADERS if self.residual or self.activation else ()
 
     @property
     def output(self) -> Tensor:
@@ -132,17 +145,12 @@ class Epilogue:
         return _binding(self.bounds, least, most)
 
     @property
-    def addition_limits(self) -> tuple[float | None, float | None]:
-        assert self.addition and isinstance(self.addition.layer, ElementwiseBinary)
-        return _binding(self.addition.layer.bounds, *UNBOUNDED)
-
-    @property
     def operations(self) -> float:
         """Roughly, the instructions for each register of sums."""
         clamping = sum(limit is not None for limit in self.limits)
         if not self.rescale:
-            return 1 + clamping + 3 * bool(self.addition)
-        return 4.5 + bool(self.rescale.ties) + clamping / 4 + 5 * bool(self.addition)
+            return 1 + clamping + 3 * bool(self.residual) + 4 * bool(self.activation)
+        return 4.5 + bool(self.rescale.ties) + clamping / 4 + 5 * bool(self.residual)
 
     @cached_property
     def fields(self) -> list[tuple[str, str, int]]:
@@ -161,7 +169,7 @@ class Epilogue:
     def records(self, bias: Array, starts: Array) -> Array:
         """Return a row of bytes for each piece that starts at one of these channels."""
         chosen = np.minimum(starts[:, None] + np.arange(self.channels), len(bias) - 1)
-        columns = [bias[chosen].astype(self.sums), *(values[chosen] for values in self._columns.values())]
+        columns = [bias[chosen].astype(self.sums), *(values[chosen % len(values)] for values in self._columns.values())]
         return np.hstack([as_bytes(column) for column in columns])
 
     def stores(self, pieces: Sequence[Piece]) -> list[Store]:
@@ -178,7 +186,10 @@ class Epilogue:
 
     @property
     def _columns(self) -> dict[str, Array]:
-        return self.rescale.columns if self.rescale else {}
+        if self.rescale:
+            return self.rescale.columns
+        constants = self.activation.constants if self.activation else ()
+        return {f"operand{index}_": values for index, values in enumerate(constants)}
 
 
 def _binding(bounds: Bounds, least: float, most: float) -> tuple[float | None, float | None]:
@@ -203,5 +214,19 @@ def _residual(follower: Node, result: Tensor) -> Tensor | None:
     if not isinstance(follower.layer, ElementwiseBinary) or follower.layer.operation != "add":
         return None
     others = [tensor for tensor in follower.inputs if tensor is not result]
-    fits = len(others) == 1 and others[0].shape == result.shape and result.dtype.kind == "f"
-    return others[0] if fits else None
+    fits = len(others) == 1 and others[0].shape == result.shape and (result.dtype.kind == "f" or is_byte_sum(follower))
+    return others[0] if fits and not (others[0].is_constant and others[0].info.size == 1) else None
+
+
+def _addition(node: Node, residual: Tensor, target: Target) -> str:
+    """Return C for NAME_add(result, residual). An 8-bit result comes signed, and the sum goes as it is stored."""
+    assert isinstance(node.layer, ElementwiseBinary)
+    swapped, unsigned = node.inputs[0] is residual, residual.dtype.kind == "u"
+    flips = (unsigned and not swapped, unsigned and swapped, False)
+    return render(
+        "neon/products/addition.c.j2",
+        byte_sum=is_byte_sum(node) and sum_function(node, "NAME_sum", target, flips),
+        swapped=swapped,
+        suffix=SUFFIXES[signed_type(residual).name],
+        limits=_binding(node.layer.bounds, *UNBOUNDED),
+    )

@@ -169,7 +169,7 @@ def _workload(x: Tensor, epilogues: Sequence[Epilogue], blobs: Sequence[Array], 
         nodes=tuple(node for epilogue in epilogues for node in epilogue.nodes),
         inputs=(x, *filter(None, [last.residual]), *packed),
         outputs=(last.output,),
-        headers=("winograd.h" if "winograd" in kernel else "products.h",),
+        headers=("winograd.h" if "winograd" in kernel else "products.h", *(h for e in epilogues for h in e.headers)),
         **fields,
     )
 

@@ -47,6 +47,7 @@ class Gemm:
     tiling: Tiling
     epilogue: Epilogue
     output_step: int
+    target: Target
     row_term: int | None = None  # where, after each pixel's data, a vector lies that its sums start from
 
     @staticmethod
@@ -72,7 +73,7 @@ class Gemm:
             for method in methods_for(data, target)
         )
         best = min(filter(None, tilings), key=lambda tiling: tiling.cycles)
-        return Gemm(matrix, bias, problem, best, epilogue, len(matrix))
+        return Gemm(matrix, bias, problem, best, epilogue, len(matrix), target)
 
     @property
     def method(self) -> Method:
@@ -122,6 +123,15 @@ class Gemm:
     def unrolled(self) -> bool:
         multiplies = self.one_pass[0].runs * sum(units * count for units, count, _ in self.steps)
         return multiplies * self.tiling.rows * self.tiling.vectors <= UNROLLED_MULTIPLIES
+
+    @property
+    def keeps_bursts(self) -> bool:
+        """An in-order core stalls each time that loads follow float multiply-adds."""
+        return self.target.tuning.in_order and self.method.is_float
+
+    def burst(self, vectors: int) -> int:
+        """Return the vectors of weights to load together: few interruptions suit in-order cores, and compile fast."""
+        return max(1, min(8, self.target.vector_registers - self.tiling.rows * (vectors + 1) - 1))
 
     @cached_property
     def panels(self) -> list[Panel]:

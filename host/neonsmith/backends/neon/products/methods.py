@@ -33,6 +33,17 @@ class Method:
     def is_float(self) -> bool:
         return self.data.startswith("f")
 
+    def side_by_side(self, rows: int) -> int:
+        """The vectors of weights whose chains smull interleaves, so that a short tile hides their latency."""
+        return min(-(-4 // rows), 16 // self.chain) if rows < 3 else 1
+
+    def working_registers(self, rows: int) -> int:
+        """The registers that a tile needs beside its sums."""
+        if not self.chain:
+            return rows + 2
+        vectors = self.side_by_side(rows)
+        return (rows + vectors) * self.chain // 2 + rows * vectors + 2
+
 
 F32 = Method("fmla", "f32", "f32", itemsize=4, unit=1, by_lane="vfmaq_laneq_f32")
 F16 = Method("fmla", "f16", "f16", itemsize=2, unit=1, by_lane="vfmaq_laneq_f16")

@@ -65,13 +65,13 @@ def _chain_orders(depth: int, chain: int) -> list[Array]:
     """Return, for each size of step, the inputs that smull meets: [channel % 4, chain, product, input of a pair].
 
     Lanes hold 4 channels of a pair of inputs each. The data is never broadcast. Instead its pairs swap places between
-    products, so that channel c meets pair c ^ turn.
+    products, so that channel c meets the pairs c, c ^ 1, c ^ 3 and c ^ 2 in turn.
     """
     orders, start = [], 0
     for pairs, count in smull_steps(depth):
         halves = 2 if pairs == 8 else 1
         turn, half = np.divmod(np.arange(pairs), halves)
-        within = 4 * half + (np.arange(4)[:, None] ^ turn) % min(pairs, 4)
+        within = 4 * half + (np.arange(4)[:, None] ^ turn ^ turn >> 1) % min(pairs, 4)
         met = start + pairs * np.arange(count)[:, None] + within[:, None, :]
         orders.append((2 * met[..., None] + np.arange(2)).reshape(4, -1, min(chain, pairs), 2))
         start += pairs * count

@@ -42,7 +42,7 @@ def schedule(method: Method, rows: int, vectors: int) -> Schedule | None:
     """Return a round of the loop, if its loads fit between its multiplies and in the registers."""
     spare = 32 - rows * vectors - 2 * -(-rows // 2)
     ring = max((size for size in range(2, min(spare, 8) + 1) if UNITS * vectors % size == 0), default=0)
-    if method not in (F32, SDOT) or not ring:
+    if method not in (F32, SDOT) or not ring or rows < SPACING:
         return None
     total = UNITS * rows * vectors
     slots = _place(_loads(rows, vectors, ring, total), total)
@@ -88,7 +88,8 @@ def _spell(method: Method, rows: int, vectors: int, slots: dict[int, Load]) -> S
     )
     count, round_bytes = -(-len(multiplies) // SPACING), 16 * UNITS * vectors
     placed = {slot % count: (load, slot < 0) for slot, load in slots.items()}
-    chores = [f"prfm pldl1keep, [%[w], #{round_bytes + 256 + line}]" for line in range(0, round_bytes, 64)]
+    chores = ["subs %[rounds], %[rounds], #1"]
+    chores += [f"prfm pldl1keep, [%[w], #{round_bytes + 256 + line}]" for line in range(0, round_bytes, 64)]
     chores += [f"prfm pldl1keep, [%[p{row}], #128]" for row in range(rows)]
     lines: list[str] = []
     cycles = len(multiplies)
@@ -100,11 +101,16 @@ def _spell(method: Method, rows: int, vectors: int, slots: dict[int, Load]) -> S
         if not own_cycle and method.is_float and (slot + 1) % count in placed:
             own_cycle = ["nop"] * 3  # two of them pair with the multiplies on either side
         first, *others = multiplies[slot * SPACING : (slot + 1) * SPACING]
-        lines += [*own_cycle, *high, first, *([chores.pop(0)] if chores and others else []), *others]
+        lines += [
+            *own_cycle,
+            *high,
+            first,
+            *([chores.pop(0)] if chores and others and slot < count - 1 else []),
+            *others,
+        ]
         cycles += bool(own_cycle)
-    lines[-2:-2] = ["subs %[rounds], %[rounds], #1"]
     last_load = max(index for index, line in enumerate(lines) if "[%[w]," in line)
-    lines.insert(max(last_load + 1, len(lines) - 1), f"add %[w], %[w], #{round_bytes}")
+    lines.insert(max(last_load + 1, len(lines) - 2), f"add %[w], %[w], #{round_bytes}")
     ahead = tuple(load for slot, load in sorted(slots.items()) if slot < 0)
     pending = slots[-1] if -1 in slots and slots[-1].is_whole else None
     return Schedule(tuple(sorted({load.register for load in slots.values()})), ahead, pending, tuple(lines), cycles)

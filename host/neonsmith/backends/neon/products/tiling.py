@@ -79,11 +79,7 @@ def _tiles(problem: Problem, method: Method, target: Target) -> Iterator[tuple[i
         for vectors in range(1, min(16, most_vectors) + 1):
             if (vectors % problem.granule and vectors != most_vectors) or (method is SMMLA and rows % 2):
                 continue
-            if method.chain:
-                working = rows * max(2, method.chain // 2) + max(rows, 2) + max(2, method.chain // 2)
-            else:
-                working = rows + 2
-            if rows * vectors + working <= target.vector_registers:
+            if rows * vectors + method.working_registers(rows) <= target.vector_registers:
                 yield rows, vectors, False
                 if may_schedule and problem.reach.depth >= 2 * method.step and schedule(method, rows, vectors):
                     yield rows, vectors, True
@@ -147,7 +143,8 @@ def _step_cycles(method: Method, rows: int, vectors: int, units: int, flips: boo
     others = rows * (flips + (min(units, 4) - 1 if method.chain else method is SMMLA))
     rate = tuning.widening_rate if method.name in ("smull", "smlal") else tuning.fma_rate
     if tuning.in_order:
-        stalls = LATENCY * units if method.is_float else max(0, LATENCY - rows) * widenings / rows
+        chains = rows * min(vectors, method.side_by_side(rows)) if method.chain else 1
+        stalls = LATENCY * units if method.is_float else max(0, LATENCY / chains - 1) * widenings
         busy = max(multiplies / rate, 0 if method.chain else LATENCY * units)
         return busy + 2 * widenings + others + loads * tuning.load_cycles + stalls + 1
     operations = multiplies + widenings + others
