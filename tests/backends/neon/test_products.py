@@ -104,7 +104,7 @@ def test_scales_above_one_and_raw_sums(cpu):
 def test_each_core_takes_its_best_multiply(cpu, method):
     rng = seeded(cpu)
     small = rng.integers(-30, 30, (32, 64))
-    (kernel,) = kernels([Builder(rng, (24, 64), "int8").dense(32, weights=small)], cpu)
+    (kernel,) = kernels([Builder(rng, (2, 64), "int8").dense(32, weights=small)], cpu)
     assert kernel.endswith(method)
 
 
@@ -113,7 +113,7 @@ def test_deep_products_run_in_passes(cpu):
     rng = seeded(cpu)
     cases = [
         Builder(rng, (29, 2048), "float32").dense(37),
-        Builder(rng, (1, 9, 9, 300), "float32").convolution(48, (4, 2)),
+        Builder(rng, (1, 15, 9, 100), "float32").convolution(16, (10, 2)),
     ]
     for workloads in check([Case(builder.done()) for builder in cases], cpu, "neon", threads=2):
         assert "aside" in workloads[0].source
