@@ -1,24 +1,26 @@
 """Packs blocks of memory with known lifetimes into one arena."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from neonsmith.graph import Array
 
 ALIGNMENT = 64  # a cache line
+_CLOSE_ENOUGH = 1.01
+_MOST_ATTEMPTS = 100
+_MOST_PLACEMENTS = 15_000  # over all attempts, so that a huge graph gets only a few
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Bytes of a block that are in use from step `first` to step `last`, both included."""
 
     start: int
     end: int
     first: int
     last: int
-
-    @property
-    def steps(self) -> range:
-        return range(self.first, self.last + 1)
 
 
 Block = Sequence[Span]
@@ -29,60 +31,61 @@ def align(offset: int, alignment: int = ALIGNMENT) -> int:
 
 
 def pack(blocks: Sequence[Block]) -> list[int]:
-    """Return an offset for each block, such that spans that are in use together do not overlap.
-
-    No greedy order is best for every graph, so several are tried until one meets the lower bound.
-    """
-    live = _live_bytes(blocks)
-    bound = max(live.values(), default=0)
-    orders: list[Callable[[Block], tuple[int, ...]]] = [
-        lambda block: (-_size(block),),
-        lambda block: (-max(live[step] for span in block for step in span.steps), -_size(block)),
-        lambda block: (-sum((span.end - span.start) * len(span.steps) for span in block),),
-        lambda block: (min(span.first for span in block), -_size(block)),
-    ]
+    """Return an offset for each block, such that spans that are in use together do not overlap."""
+    if not blocks:
+        return []
+    bound = _most_live_bytes(blocks)
     attempts = []
-    for ceiling in (0, align(bound)):
-        for order in orders:
-            offsets = _place(blocks, sorted(range(len(blocks)), key=lambda index: order(blocks[index])), ceiling)
-            height = max((offset + _size(block) for offset, block in zip(offsets, blocks, strict=True)), default=0)
-            if height <= bound * 1.01:
-                return offsets
-            attempts.append((height, offsets))
+    for attempt in islice(_attempts(blocks, bound), min(_MOST_ATTEMPTS, 2 + _MOST_PLACEMENTS // len(blocks))):
+        attempts.append(attempt)
+        if attempt[0] <= bound * _CLOSE_ENOUGH:
+            break
     return min(attempts)[1]
+
+
+def _attempts(blocks: Sequence[Block], bound: int) -> Iterator[tuple[int, list[int]]]:
+    """Yield heights with their offsets. Large blocks go first, but one that ends above the bound moves up the queue."""
+    sizes = np.array([_size(block) for block in blocks])
+    urgency = {ceiling: sizes.astype(np.float64) for ceiling in (0, bound)}
+    while True:
+        for ceiling in urgency:
+            offsets = _place(blocks, np.argsort(-urgency[ceiling], kind="stable").tolist(), ceiling)
+            ends = sizes + offsets
+            yield int(ends.max()), offsets
+            urgency[ceiling][ends > bound] *= 2
 
 
 def _size(block: Block) -> int:
     return max(span.end for span in block)
 
 
-def _live_bytes(blocks: Sequence[Block]) -> dict[int, int]:
-    live: defaultdict[int, int] = defaultdict(int)
+def _alignment(block: Block) -> int:
+    """Whole lines would waste much of a tiny model's arena."""
+    return ALIGNMENT if _size(block) >= 16 * ALIGNMENT else 16
+
+
+def _most_live_bytes(blocks: Sequence[Block]) -> int:
+    live = np.zeros(1 + max(span.last for block in blocks for span in block), np.int64)
     for block in blocks:
-        covered: defaultdict[int, int] = defaultdict(int)
-        for span in sorted(block, key=lambda span: span.start):
-            for step in span.steps:
-                live[step] += max(0, span.end - max(span.start, covered[step]))
-                covered[step] = max(covered[step], span.end)
-    return live
+        covered = np.zeros_like(live)
+        for span in sorted(block):
+            steps, end = slice(span.first, span.last + 1), align(span.end, _alignment(block))
+            live[steps] += np.maximum(0, end - np.maximum(span.start, covered[steps]))
+            covered[steps] = np.maximum(covered[steps], end)
+    return int(live.max())
 
 
 def _place(blocks: Sequence[Block], order: Sequence[int], ceiling: int) -> list[int]:
     """Put each block at the bottom, or else against the ceiling, or else as low as it fits.
 
-    A chain of layers then alternates between the two ends, and leaves one gap between them, not two.
+    Under a ceiling, a chain of layers alternates between the two ends, and leaves one gap between them and not two.
     """
     offsets = [0] * len(blocks)
-    taken: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
+    placed, count = np.zeros((4, sum(map(len, blocks))), np.int64), 0
     for index in order:
-        block = blocks[index]
-        # The offsets strictly between the two numbers of a pair would collide.
-        barred = sorted(
-            (start - span.end, end - span.start)
-            for span in block
-            for start, end in set().union(*(taken[step] for step in span.steps))
-        )
-        offset, alignment = 0, _alignment(block)
+        block, alignment = blocks[index], _alignment(blocks[index])
+        barred = sorted(pair for span in block for pair in _collisions(span, placed[:, :count]))
+        offset = 0
         for low, high in barred:
             if low < offset < high:
                 offset = align(high, alignment)
@@ -91,11 +94,13 @@ def _place(blocks: Sequence[Block], order: Sequence[int], ceiling: int) -> list[
             offset = top
         offsets[index] = offset
         for span in block:
-            for step in span.steps:
-                taken[step].add((offset + span.start, offset + span.end))
+            placed[:, count] = (offset + span.start, offset + span.end, span.first, span.last)
+            count += 1
     return offsets
 
 
-def _alignment(block: Block) -> int:
-    """Whole lines would waste much of a tiny model's arena."""
-    return ALIGNMENT if _size(block) >= 16 * ALIGNMENT else 16
+def _collisions(span: Span, placed: Array) -> Iterator[tuple[int, int]]:
+    """Return pairs of offsets, strictly between which a span's block would collide with one that is placed."""
+    starts, ends, firsts, lasts = placed
+    together = np.flatnonzero((firsts <= span.last) & (lasts >= span.first))
+    return zip((starts[together] - span.end).tolist(), (ends[together] - span.start).tolist(), strict=True)
