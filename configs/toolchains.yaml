@@ -31,8 +31,8 @@ toolchains:
       armv7:
         command: [zig, cc, -target, arm-linux-musleabihf]
         named: -mcpu={cpu_}
-        generic: -mcpu=generic+v7a+vfp3d16-neon-d32
-        features: {neon: +neon+d32, fma: +vfp4}
+        generic: -mcpu=baseline
+        features: {fma: +vfp4}
         shared: [-target, arm-linux-gnueabihf.2.17]
       armv6:
         command: [zig, cc, -target, arm-linux-musleabihf]

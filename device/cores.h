@@ -58,5 +58,3 @@ static inline bool confine_to(const core_list *cores) {
   return !sched_setaffinity(0, sizeof wanted, &wanted) && !sched_getaffinity(0, sizeof granted, &granted) &&
          CPU_EQUAL(&wanted, &granted);
 }
-
-static inline void pin_to(unsigned short core) { confine_to(&(core_list){1, {core}}); }

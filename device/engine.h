@@ -18,9 +18,9 @@ typedef struct {
 
 // What to watch during inferences. Each member may be NULL, and then costs nothing.
 typedef struct {
-  uint64_t *latencies;                          // nanoseconds for each inference
-  uint64_t *step_times;                         // nanoseconds for each inference and step
-  void (*show)(const void *data, size_t bytes); // is given every tensor that a step completes
+  uint64_t *latencies;                           // nanoseconds for each inference
+  uint64_t *step_times;                          // nanoseconds for each inference and step
+  void (*show)(const void *data, size_t bytes);  // is given every tensor that a step completes
 } observations;
 
 // Prints the message and ends the process.

@@ -24,6 +24,7 @@ typedef struct pool {
   const neonsmith_call *call;
   const neonsmith_step *step;  // NULL tells the workers to end
   size_t threads, spins;
+  bool pinned;
   core_list cores;
   pool_worker workers[];  // the first stands for the calling thread
 } pool;
@@ -49,7 +50,7 @@ static inline void *pool_work(void *argument) {
   pool_worker *worker = argument;
   const pool *self = worker->pool;
   const size_t thread = (size_t)(worker - self->workers);
-  if (self->spins) pin_to(self->cores.numbers[thread]);
+  confine_to(self->pinned ? &(core_list){1, {self->cores.numbers[thread]}} : &self->cores);
   for (;;) {
     pool_wait(self, &worker->start);
     if (!self->step) return NULL;
@@ -79,12 +80,13 @@ static inline void pool_stop(neonsmith_scheduler *scheduler) {
   free(self);
 }
 
-// Returns NULL if the threads cannot start. Where each has a core to itself, it is pinned there and may spin;
-// the first core is left for the calling thread.
+// Returns NULL if the threads cannot start. They spin only if there is a core for each. If they use all the cores,
+// each is pinned to one, and the first is left for the calling thread.
 static inline neonsmith_scheduler *pool_start(size_t threads, const core_list *cores) {
   pool *self = aligned_alloc(64, sizeof *self + threads * sizeof(pool_worker));
   if (!self) return NULL;
-  *self = (pool){.scheduler = {pool_run}, .spins = threads <= cores->count ? POOL_SPINS : 0, .cores = *cores};
+  *self = (pool){.scheduler = {pool_run}, .pinned = threads == cores->count, .cores = *cores};
+  self->spins = threads <= cores->count ? POOL_SPINS : 0;
   for (self->threads = 1; self->threads < threads; self->threads++) {
     pool_worker *worker = &self->workers[self->threads];
     worker->pool = self;

@@ -56,7 +56,7 @@ class Board(ABC):
 
     def choose_threads(self, wanted: int | None) -> int | None:
         """Return the number of threads to use. None leaves it to the runner, which takes one for each big core."""
-        return wanted
+        return self.default_threads if wanted is None else wanted
 
     def require_support(self, target: Target) -> None:
         """Refuse a program that is for another architecture, or that needs a feature which this board lacks."""

@@ -24,6 +24,7 @@ _MODELS = {
 
 class EmulatorBoard(Board):
     emulated = True
+    default_threads = 1
 
     def __init__(self, cpu: str = DEFAULT_CPU) -> None:
         self.target = target = Target.for_cpu(cpu)
@@ -39,11 +40,12 @@ class EmulatorBoard(Board):
     def description(self) -> dict[str, Any]:
         return super().description | {"emulator": "qemu" if self._qemu else "unicorn"}
 
-    def choose_threads(self, wanted: int | None) -> int:
-        if wanted is not None and wanted > 1 and not self._qemu:
+    def choose_threads(self, wanted: int | None) -> int | None:
+        threads = super().choose_threads(wanted)
+        if threads and threads > 1 and not self._qemu:
             logging.getLogger("neonsmith").warning("Without qemu-user, the emulator runs on one thread.")
             return 1
-        return 1 if wanted is None else wanted
+        return threads
 
     def put(self, file: Path) -> str:
         return str(file)

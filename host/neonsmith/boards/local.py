@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from neonsmith.boards.board import Board
+from neonsmith.boards.probe import read_machine
+from neonsmith.boards.shell import run_script
 from neonsmith.errors import BoardError
-from neonsmith.target import Target
 
 
 class LocalStreams:
@@ -58,7 +59,12 @@ class LocalBoard(Board):
     def __init__(self) -> None:
         if platform.system() != "Linux":
             raise BoardError(f"Programs are for Linux, and this machine runs {platform.system()}. Use the emulator.")
-        self.target = Target.for_features(platform.machine(), ())
+        self.machine = read_machine(self.name, run_script(self, "probe"))
+        self.target = self.machine.target
+
+    @property
+    def description(self) -> dict[str, Any]:
+        return super().description | (self.machine.description if self.machine else {})
 
     def put(self, file: Path) -> str:
         return str(file)

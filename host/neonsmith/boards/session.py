@@ -58,7 +58,7 @@ class Session:
         cores: Sequence[int] = (),
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
-        threads = board.choose_threads(board.default_threads if threads is None else threads)
+        threads = board.choose_threads(threads)
         options = ["--threads", str(_within("threads", threads, 1, MOST_THREADS))] if threads is not None else []
         options += ["--cores", ",".join(map(str, cores))] if cores else []
         board.require_support(program.target)

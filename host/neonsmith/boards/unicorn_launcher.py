@@ -61,7 +61,7 @@ MODELS = {
     "cortex-a76": (AARCH64, arm64.UC_CPU_ARM64_MAX, 0x10_1703),
     "cortex-a7": (ARM, arm.UC_CPU_ARM_CORTEX_A7, 0xF_B0C6),
     "cortex-a9": (ARM, arm.UC_CPU_ARM_CORTEX_A9, 0x8_B0C6),
-    "arm1176": (ARM, arm.UC_CPU_ARM_1176, 0x80C6),
+    "arm1176": (ARM, arm.UC_CPU_ARM_CORTEX_A9, 0x80C6),
 }
 
 

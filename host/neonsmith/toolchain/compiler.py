@@ -41,7 +41,7 @@ class Compiler:
         if name not in known:
             raise UsageError(f"The toolchain {name!r} is not one of {', '.join(known)}. For a path, write gcc:PATH.")
         described = known[name]
-        machine = described["architectures"][target.architecture]
+        machine = described["architectures"][_architecture(target)]
         command = (_locate(program or machine["command"][0], name), *machine["command"][1:])
         if name != "zig":
             _check_machine(command, target)
@@ -78,6 +78,8 @@ class Compiler:
     def link_program(self, objects: Sequence[Path], output: Path) -> None:
         """Link statically, with the names of functions but no debug information."""
         options = ["-static", "--gc-sections", "--strip-debug", "--build-id=none", "-z", "stack-size=8388608"]
+        if _architecture(self.target) == "armv7":
+            options.append("--entry=check_neon_then_start")
         if self.toolchain == "zig":
             start, *libraries = self._zig_runtime(output.parent)
             _run([self.command[0], "ld.lld", *options, start, *objects, *libraries, "-o", output], output.parent)
@@ -122,8 +124,13 @@ def _configuration() -> Any:
     return yaml.safe_load(files("neonsmith.configs").joinpath("toolchains.yaml").read_text(encoding="utf-8"))
 
 
+def _architecture(target: Target) -> str:
+    """A C library for ARMv7 may use NEON, so the rare core without it is served as an ARMv6."""
+    return "armv6" if target.architecture == "armv7" and "neon" not in target.features else target.architecture
+
+
 def _core_flags(toolchain: Mapping[str, Any], target: Target) -> tuple[str, ...]:
-    machine, cores = toolchain["architectures"][target.architecture], toolchain.get("cores", {})
+    machine, cores = toolchain["architectures"][_architecture(target)], toolchain.get("cores", {})
     features = [flag for feature, flag in machine.get("features", {}).items() if feature in target.features]
     if target.cpu.startswith("generic-"):
         core = machine.get("extended", machine["generic"]) if features else machine["generic"]
