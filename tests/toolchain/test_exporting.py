@@ -1,0 +1,185 @@
+"""The exported library, used as the applications in examples/library use it."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import neonsmith as ns
+from neonsmith.graph import evaluate
+from neonsmith.toolchain import Compiler
+from neonsmith.toolchain.binding import Port, ordered_inputs
+from tests.conftest import CHECKOUT
+from tests.handwritten import dense, running_total
+from tests.harness import STRICT, random_inputs
+
+EXAMPLES = CHECKOUT / "examples/library"
+
+
+def need(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"It needs {', '.join(missing)}.")
+
+
+def output_of(*command, data=b"", **options):
+    done = subprocess.run(command, input=data, capture_output=True, timeout=300, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def assert_classifies(samples, *command):
+    pictures, scores = samples
+    printed = np.frombuffer(output_of(*command, data=pictures.tobytes()), np.float32)
+    np.testing.assert_allclose(printed, scores.ravel(), atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return ns.load(CHECKOUT / "examples/digits/digits.tflite")
+
+
+@pytest.fixture(scope="module")
+def samples(digits):
+    """Twenty inputs, and the reference's outputs."""
+    inputs = [random_inputs(digits.graph, seed) for seed in range(20)]
+    return np.array([[*given.values()] for given in inputs]), np.array(
+        [[*evaluate(digits.graph, given).values()] for given in inputs]
+    )
+
+
+@pytest.fixture(scope="module")
+def native(digits, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("native") / "a folder"
+    ns.compile(digits, ns.connect("local").target).export(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cross(digits, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cross") / "a folder"
+    ns.compile(digits, ns.Target.for_cpu("cortex-a76")).export(folder)
+    return folder
+
+
+@pytest.mark.parametrize("example", ["concurrent", "allocator"])
+def test_the_c_examples_link_with_glibc_and_run_on_arm(cross, samples, tmp_path, example):
+    need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    sources = [EXAMPLES / f"{example}.c", cross / "libdigits.a"]
+    output_of("aarch64-linux-gnu-gcc", *STRICT, "-static", "-I", cross, *sources, "-lm", "-o", tmp_path / "app")
+    assert_classifies(samples, "qemu-aarch64", tmp_path / "app")
+
+
+def test_the_c_example_uses_the_shared_library(native, samples, tmp_path):
+    need("cc")
+    output_of("cc", *STRICT, "-I", native, EXAMPLES / "classify.c", "-L", native, "-ldigits", "-o", tmp_path / "app")
+    printed = output_of(tmp_path / "app", data=samples[0][0].tobytes(), env={"LD_LIBRARY_PATH": native})
+    assert int(printed) == samples[1][0].argmax()
+
+
+def test_the_python_example_needs_nothing_of_neonsmith(native, samples):
+    script = "import runpy, sys; sys.modules['neonsmith'] = None; runpy.run_path(sys.argv[1])"
+    command = [sys.executable, "-c", script, EXAMPLES / "classify.py"]
+    printed = output_of(*command, data=samples[0][1].tobytes(), env=os.environ | {"PYTHONPATH": native})
+    assert int(printed) == samples[1][1].argmax()
+
+
+def test_the_shared_library_asks_for_no_glibc_after_2_17(cross):
+    versions = re.findall(rb"GLIBC_2\.(\d+)", (cross / "libdigits.so").read_bytes())
+    assert max(map(int, versions)) == 17
+
+
+def test_the_shared_library_loads_on_musl(native, samples, tmp_path):
+    loader = Path(f"/lib/ld-musl-{platform.machine()}.so.1")
+    need(str(loader))
+    zig = Compiler.find(ns.connect("local").target, "zig").command
+    sources = [EXAMPLES / "allocator.c", native / "libdigits.so"]
+    output_of(*zig, "-O2", "-s", "-dynamic", "-I", native, *sources, "-o", tmp_path / "app")
+    assert_classifies(samples, loader, "--library-path", native, tmp_path / "app")
+
+
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang-19"])
+def test_cmake_builds_the_sources_with_another_compiler(cross, samples, tmp_path, compiler):
+    need("cmake", "make", compiler, "aarch64-linux-gnu-gcc", "qemu-aarch64")
+    (tmp_path / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.15)
+project(app C)
+add_subdirectory("{cross}" digits)
+add_executable(app "{EXAMPLES / "allocator.c"}")
+target_link_libraries(app digits -static)
+""")
+    settings = ["SYSTEM_NAME=Linux", f"C_COMPILER={compiler}", "C_COMPILER_TARGET=aarch64-linux-gnu"]
+    output_of("cmake", "-B", "build", *(f"-DCMAKE_{setting}" for setting in settings), cwd=tmp_path)
+    output_of("cmake", "--build", "build", cwd=tmp_path)
+    assert_classifies(samples, "qemu-aarch64", tmp_path / "build/app")
+
+
+def test_two_models_link_into_one_cpp_program(native, tmp_path):
+    need("c++")
+    network = running_total()
+    network.output("same", network.input("bytes", (2, 5), "int8", ns.Quantization(0.1, -3)))
+    ns.compile(network, ns.connect("local").target).export(tmp_path)
+    (tmp_path / "main.cpp").write_text("""#include <cstdio>
+#include "digits.h"
+#include "total.h"
+alignas(64) char arena[TOTAL_ARENA_BYTES + 1], state[TOTAL_STATE_BYTES], scratch[TOTAL_SCRATCH_BYTES + 1];
+int main() {
+  const neonsmith_context context = {arena, state, scratch, nullptr};
+  total_input_0_t x[TOTAL_INPUT_0_ELEMENTS] = {1, 2, 3}, y[TOTAL_OUTPUT_0_ELEMENTS];
+  total_input_1_t bytes[TOTAL_INPUT_1_BYTES] = {}, same[TOTAL_OUTPUT_1_BYTES];
+  const int shape[TOTAL_INPUT_1_RANK] = TOTAL_INPUT_1_SHAPE;
+  const void *inputs[] = {x, bytes};
+  void *outputs[] = {y, same};
+  total_reset(&context);
+  for (int i = 0; i < 2; i++) total_run(&context, inputs, outputs);
+  std::printf("%g %s %d %g %d", y[2], TOTAL_INPUT_1_NAME, shape[1], TOTAL_INPUT_1_SCALE, TOTAL_INPUT_1_ZERO_POINT);
+}""")
+    libraries = ["-Wl,--whole-archive", native / "libdigits.a", "libtotal.a", "-Wl,--no-whole-archive"]
+    output_of("c++", *STRICT, "-I", native, "main.cpp", *libraries, "-o", "app", cwd=tmp_path)
+    assert output_of(tmp_path / "app") == b"36 bytes 5 0.1 -3"
+
+
+def test_a_loaded_model_keeps_its_own_state():
+    program = ns.compile(running_total(), ns.connect("local").target)
+    first, second = program.load(), program.load(threads=3)
+    assert [model([1, 1, 1])["y"][0] for model in (first, first, second)] == [11, 12, 11]
+    first.reset()
+    assert first({"x": np.ones(6, np.float32)[::2]})["y"].tolist() == [11, 21, 31]
+
+
+def test_loaded_models_serve_four_threads(digits, samples):
+    program = ns.compile(digits, ns.connect("local").target)
+
+    def classify_all(model):
+        return [[*model(picture).values()] for (picture,) in samples[0]]
+
+    alone = classify_all(program.load())
+    np.testing.assert_allclose(alone, samples[1], atol=1e-4)
+    with ThreadPoolExecutor(4) as pool:
+        for scores in pool.map(classify_all, [program.load() for _ in range(4)]):
+            np.testing.assert_array_equal(scores, alone)
+
+
+def test_inputs_are_converted_only_where_nothing_is_lost():
+    ports, ready = {"x": Port((2,), "uint8")}, np.uint8([1, 2])
+    assert ordered_inputs(ports, ready)[0] is ready
+    assert ordered_inputs(ports, [0, 255])[0].dtype == np.uint8
+    for given, complaint in (([0, 256], "outside the range"), ([0.5, 1.0], "must be uint8")):
+        with pytest.raises(ValueError, match=complaint):
+            ordered_inputs(ports, given)
+
+
+def test_a_model_for_another_machine_does_not_load():
+    with pytest.raises(ns.UsageError, match="Run it on a board"):
+        ns.compile(dense(), ns.Target.for_cpu("cortex-a7")).load()
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").write_text("")
+    with pytest.raises(ns.UsageError, match=r"Cannot write .*file"):
+        ns.compile(running_total(), ns.connect("local").target).export(tmp_path / "file")
