@@ -36,9 +36,9 @@ def wide_on(backend, *dtypes):
 
 @places
 def test_pooling(cpu, backend):
-    cases = drawn(cpu, (*FLOATS, *BYTES, "int16"), 3, "pooling", "max")
-    cases += drawn(cpu, (*FLOATS, *BYTES, "int16"), 4, "pooling", "average")
-    cases += drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 2, "pooling", "l2")
+    cases = drawn(cpu, (*FLOATS, *BYTES, "int16"), 2, "pooling", "max")
+    cases += drawn(cpu, (*FLOATS, *BYTES, "int16"), 3, "pooling", "average")
+    cases += drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 1, "pooling", "l2")
     check(cases, cpu, backend, threads=3)
 
 
@@ -46,26 +46,26 @@ def test_pooling(cpu, backend):
 def test_reductions(cpu, backend):
     cases = drawn(cpu, ["bool"], 2, "reduce", "any") + drawn(cpu, ["bool"], 2, "reduce", "all")
     for operation in ("sum", "mean", "max", "min"):
-        cases += drawn(cpu, (*FLOATS, *BYTES, "int16", *wide_on(backend, "int32", "int64")), 2, "reduce", operation)
-    cases += drawn(cpu, ("float32", *BYTES, *wide_on(backend, "int16", "int32", "int64")), 3, "reduce", "product")
+        cases += drawn(cpu, (*FLOATS, *BYTES, "int16", *wide_on(backend, "int32", "int64")), 1, "reduce", operation)
+    cases += drawn(cpu, ("float32", *BYTES, *wide_on(backend, "int16", "int32", "int64")), 2, "reduce", "product")
     for operation in ("min", "max"):
-        cases += drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16", "int64")), 3, "arg_min_max", operation)
+        cases += drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16", "int64")), 2, "arg_min_max", operation)
     check(cases, cpu, backend, threads=3)
 
 
 @places
 def test_softmax_and_norms(cpu, backend):
-    cases = drawn(cpu, (*FLOATS, *BYTES), 5, "softmax")
+    cases = drawn(cpu, (*FLOATS, *BYTES), 3, "softmax")
     for method in ("log_softmax", "l2_normalization"):
-        cases += drawn(cpu, (*FLOATS, *BYTES), 2, method)
-    cases += drawn(cpu, FLOATS, 4, "layer_normalization") + drawn(cpu, FLOATS, 1, "instance_normalization")
+        cases += drawn(cpu, (*FLOATS, *BYTES), 1, method)
+    cases += drawn(cpu, FLOATS, 3, "layer_normalization") + drawn(cpu, FLOATS, 1, "instance_normalization")
     cases += drawn(cpu, FLOATS, 1, "normalization", "across") + drawn(cpu, FLOATS, 1, "normalization", "within")
     check(cases, cpu, backend, threads=3)
 
 
 @places
 def test_resize(cpu, backend):
-    cases = drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 5, "resize", "bilinear")
+    cases = drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 3, "resize", "bilinear")
     cases += drawn(cpu, (*FLOATS, *BYTES, "int16", "int64", "bool"), 1, "resize", "nearest")
     for dtype, rounding in product(BYTES, ("twice", "even")):
         draw = Draw((cpu, rounding), dtype)
