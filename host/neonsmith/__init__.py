@@ -2,8 +2,9 @@
 
 from neonsmith import layers
 from neonsmith.boards import Board, Result, Session, connect
+from neonsmith.checking import evaluate
 from neonsmith.errors import BoardError, ModelError, NeonsmithError, ToolchainError, UsageError
-from neonsmith.graph import Graph, Node, Quantization, Tensor, TensorInfo, evaluate
+from neonsmith.graph import Graph, Node, Quantization, Tensor, TensorInfo
 from neonsmith.importers import load
 from neonsmith.network import Network
 from neonsmith.optimizer import OptimizedNetwork, optimize, supports

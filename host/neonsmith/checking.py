@@ -1,18 +1,21 @@
 """Holds a program on a board to the numpy reference, and finds the first workload that leaves it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neonsmith.boards import Board
 from neonsmith.codegen import WorkloadInfo, spelling
 from neonsmith.errors import UsageError
-from neonsmith.graph import Array, Graph, Tensor, evaluate, evaluate_all
+from neonsmith.graph import Array, Graph, Tensor, evaluate_all
 from neonsmith.network import Network
+from neonsmith.rewrites import with_integer_layers
 from neonsmith.toolchain import Program
+from neonsmith.toolchain.binding import ordered_inputs
 
 FLOAT_TOLERANCE = 1e-4
 # Approximations, half precision, and floats that were rounded to integers, where a last bit can tip a whole step.
@@ -77,6 +80,20 @@ class Verdict:
         return "\n".join(lines)
 
 
+def evaluate(
+    network: Network | Graph, inputs: Mapping[str, ArrayLike], state: MutableMapping[Tensor, Array] | None = None
+) -> dict[str, Array]:
+    """Return the numpy reference's outputs. Pass the same `state`, empty at first, to carry it between inferences."""
+    graph = with_integer_layers(network.graph if isinstance(network, Network) else network)
+    ports = {tensor.name: tensor.info for tensor in graph.inputs}
+    try:
+        arrays = ordered_inputs(ports, inputs)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    values = evaluate_all(graph, dict(zip(ports, arrays, strict=True)), state)
+    return {name: values[tensor] for name, tensor in graph.outputs.items()}
+
+
 def check(
     board: Board,
     program: Program,
@@ -87,12 +104,12 @@ def check(
     threads: int | None = None,
     tolerance: float = FLOAT_TOLERANCE,
 ) -> Verdict:
-    """Compare a first inference with that of `network`, as it was before any rewrite.
+    """Compare a first inference with that of `network`, with no rewrite but that to integer layers.
 
     Pass its `outputs` if it has run already. `tolerance` is for floats. Integers that no float made must be equal.
     """
     outputs = board.run(program, inputs, threads=threads).outputs if outputs is None else outputs
-    expected = evaluate(network.graph if isinstance(network, Network) else network, inputs)
+    expected = evaluate(network, inputs)
     graph = program.optimized.graph
     tolerances = _tolerances(graph, tolerance)
     differences = {

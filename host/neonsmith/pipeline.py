@@ -21,6 +21,6 @@ def build(optimized: OptimizedNetwork, *, toolchain: str | None = None, flags: S
     return Program(link_program(sources, compiler), optimized, sources, compiler)
 
 
-def compile(network: Network | Graph, target: Target, *, toolchain: str | None = None, **options: Any) -> Program:
+def compile(network: Network | Graph, target: Target | str, *, toolchain: str | None = None, **options: Any) -> Program:
     """Optimise a network with `options`, and build it."""
     return build(optimize(network, target, **options), toolchain=toolchain)

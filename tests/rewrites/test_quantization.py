@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 from neonsmith import Network, Quantization, layers
 from neonsmith.graph import evaluate
-from neonsmith.rewrites import rewrite
+from neonsmith.rewrites import rewrite, with_integer_layers
 from tests.rewriting import kinds
 
 RANDOM = np.random.default_rng(0)
@@ -41,7 +41,11 @@ def between_conversions(compute):
     network.output("y", network.add(layers.Quantize("int8", OUT, "even"), y))
     graph = rewrite(network.graph)
     assert all(x.dtype.kind == "i" for node in graph for x in (*node.inputs, *node.outputs)), kinds(graph)
-    return graph, *(evaluate(version, {"x": X})["y"] for version in (graph, network.graph))
+    result, meant, spelled = (
+        evaluate(version, {"x": X})["y"] for version in (graph, with_integer_layers(network.graph), network.graph)
+    )
+    np.testing.assert_array_equal(result, meant)
+    return graph, result, spelled
 
 
 @pytest.mark.parametrize("bias_form", ["quantised", "finer", "float"])

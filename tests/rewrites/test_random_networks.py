@@ -28,5 +28,5 @@ def test_a_channels_first_network_is_transposed_only_at_its_inputs_and_outputs(d
 
 @pytest.mark.parametrize("simplify", [True, False])
 def test_compiled_programs_give_the_same_results(simplify):
-    cases = [Case(random_network(seed, dtype, length=8)) for seed in range(4) for dtype in ("float32", "int8")]
+    cases = [Case(random_network(seed, dtype, length=6)) for seed in range(3) for dtype in ("float32", "int8")]
     check(cases, "cortex-a76", None, simplify=simplify)

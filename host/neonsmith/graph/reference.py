@@ -4,28 +4,28 @@ from collections.abc import Mapping, MutableMapping
 
 import numpy as np
 
-from neonsmith.graph.graph import Graph, State
+from neonsmith.graph.graph import Graph
 from neonsmith.graph.tensor import Array, Tensor
 
 
 def evaluate_all(
-    graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[State, Array] | None = None
+    graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[Tensor, Array] | None = None
 ) -> dict[Tensor, Array]:
     """Return the value of every tensor. Pass the same `state`, empty at first, to carry it between inferences."""
     state = {} if state is None else state
     values = {tensor: inputs[tensor.name] for tensor in graph.inputs}
-    values |= {kept.before: state.get(kept, kept.initial) for kept in graph.states}
+    values |= {kept.before: state.get(kept.before, kept.initial) for kept in graph.states}
     values |= {tensor: tensor.value for tensor in graph.results if tensor.is_constant}
     with np.errstate(all="ignore"):
         for node in graph.nodes:
             given = [t if t.is_constant else Tensor(t.name, t.info, values[t]) for t in node.inputs]
             values.update(zip(node.outputs, (result.value for result in node.layer.fold(given)), strict=True))
-    state.update({kept: values[kept.after] for kept in graph.states})
+    state.update({kept.before: values[kept.after] for kept in graph.states})
     return values
 
 
 def evaluate(
-    graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[State, Array] | None = None
+    graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[Tensor, Array] | None = None
 ) -> dict[str, Array]:
     """Return the graph's outputs by name."""
     values = evaluate_all(graph, inputs, state)

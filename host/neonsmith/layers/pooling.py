@@ -59,6 +59,7 @@ class Pooling(Spatial, Arithmetic):
         require(self.bounds[0] <= self.bounds[1], f"the bounds {self.bounds} are not in order")
         if self.kind != "max" or x.dtype == np.bool:
             require_real(x)
+        require(all(w.count * w.kernel <= 2**26 for w in self.geometry(x)), "the windows or the padding are too large")
         require(all(counts.all() for counts in self._counts(x)), "a window holds nothing but padding")
         return rescaled(self, x, (x.shape[0], *(window.count for window in self.geometry(x)), x.shape[-1]))
 

@@ -8,19 +8,18 @@ from neonsmith.rewrites.constants import LOWERED_LATE, fold_constants, lower, lo
 from neonsmith.rewrites.engine import Rewrite, Rule, apply
 from neonsmith.rewrites.substitution import substitute
 
-__all__ = ["Rewrite", "rewrite", "substitute"]
+__all__ = ["Rewrite", "rewrite", "substitute", "with_integer_layers"]
 
 # A sweep follows up its own changes. It takes another only where a tensor has lost a reader further on.
 _MOST_SWEEPS = 4
 
 _MANDATORY = (lower, fold_constants)
-_BEFORE_LOWERING = (
+_TO_INTEGERS = (
     quantization.fold_quantized_weights,
     quantization.sink_dequantize,
     quantization.cancel_quantization,
     quantization.lift_quantize,
     quantization.quantize_layer,
-    convolutions.dilate_convolution,
 )
 _TIDYING = (
     *_MANDATORY,
@@ -68,30 +67,39 @@ def rewrite(
 
     Without `simplify` there is only what backends rely on: lowering, constant folding and the removal of dead layers.
     """
-    original, done = graph, [] if log is None else log
-
-    def run(rules: Sequence[Rule], *made_for_graph: Callable[[Graph], Rule]) -> None:
-        nonlocal graph
-        for _ in range(_MOST_SWEEPS):
-            count = len(done)
-            graph = apply(graph, [*rules, *(make(graph) for make in made_for_graph)], done)
-            if len(done) == count:
-                break
-
+    original, log = graph, [] if log is None else log
     if simplify:
-        run(_BEFORE_LOWERING)
-        run([lower, broadcasting.drop_broadcast])
-        run([*_TIDYING, *_TO_CHANNELS_LAST])
-        run(_TIDYING, transposes.lift_transposes)
-        run([*_TIDYING, *_SIMPLIFYING, *(_FUSING if fuse else ())])
+        graph = _settle(graph, log, [*_TO_INTEGERS, convolutions.dilate_convolution])
+        graph = _settle(graph, log, [lower, broadcasting.drop_broadcast])
+        graph = _settle(graph, log, [*_TIDYING, *_TO_CHANNELS_LAST])
+        graph = _settle(graph, log, _TIDYING, transposes.lift_transposes)
+        graph = _settle(graph, log, [*_TIDYING, *_SIMPLIFYING, *(_FUSING if fuse else ())])
         if any(isinstance(node.layer, LOWERED_LATE) for node in graph):
-            run([lower_to_convolution_2d, *_TIDYING, *_SIMPLIFYING])
+            graph = _settle(graph, log, [lower_to_convolution_2d, *_TIDYING, *_SIMPLIFYING])
     else:
-        run([lower_to_convolution_2d, *_MANDATORY])
+        graph = apply(graph, [lower_to_convolution_2d, *_MANDATORY], log)
     if fp16:
-        run([options.to_float16(original, keep_float32)])
-        run(_TIDYING)
+        graph = apply(graph, [options.to_float16(original, keep_float32)], log)
+        graph = _settle(graph, log, _TIDYING)
     if debug:
         graph = options.with_debug(graph)
     graph.verify()
+    return graph
+
+
+def with_integer_layers(graph: Graph) -> Graph:
+    """Return what a graph means where it spells integer layers as float ones between Dequantize and Quantize.
+
+    Sums of floats can round a step away from sums of integers, so this is the graph that a program matches exactly.
+    """
+    return _settle(graph, [], _TO_INTEGERS)
+
+
+def _settle(graph: Graph, log: list[Rewrite], rules: Sequence[Rule], *makers: Callable[[Graph], Rule]) -> Graph:
+    """Sweep until nothing changes. `makers` give rules that need to see the whole graph before each sweep."""
+    for _ in range(_MOST_SWEEPS):
+        count = len(log)
+        graph = apply(graph, [*rules, *(make(graph) for make in makers)], log)
+        if len(log) == count:
+            break
     return graph
