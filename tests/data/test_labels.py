@@ -1,7 +1,16 @@
 import pytest
 
-from neonsmith.data.labels import fit_labels, parse_lines, read_labels
+from neonsmith.data.labels import fit_labels, read_labels
 from neonsmith.errors import UsageError
+
+
+@pytest.fixture
+def listed(tmp_path):
+    def read(lines):
+        (tmp_path / "x.txt").write_text("\n".join(lines))
+        return read_labels(tmp_path / "x.txt")
+
+    return read
 
 
 @pytest.mark.parametrize(
@@ -16,6 +25,7 @@ from neonsmith.errors import UsageError
         ("x.txt", "background\nno\ncat, tabby\ndog\n"),
         ("x.txt", "{0: 'no',\n 1: 'cat, tabby',\n 2: 'dog'}"),
         ("x.csv", '0,no\n1,"cat, tabby"\n2,dog\n'),
+        ("x.csv", '"0";"no";\n"1";"cat, tabby";\n"2";"dog";\n'),
         ("x.JSON", '["no", "cat, tabby", "dog"]'),
         ("x.json", '{\n\t"0": "no",\n\t"1": ["cat,", "tabby"],\n\t"2": "dog"\n}'),
         ("x.yaml", "- no\n- cat, tabby\n- dog\n"),
@@ -27,24 +37,24 @@ def test_files_as_people_save_them(name, text, tmp_path):
 
 
 @pytest.mark.parametrize("names", [["30 km/h", "50 km/h"], ["0", "1"], ["1 euro", "stop"], ["1.5", "0.5"]])
-def test_names_may_begin_with_numbers(names):
-    assert parse_lines(names) == dict(enumerate(names))
+def test_names_may_begin_with_numbers(names, listed):
+    assert listed(names) == dict(enumerate(names))
 
 
-def test_numbered_files_may_leave_classes_out():
-    assert fit_labels(parse_lines(["0 person", "12 sign"]), 90) == {0: "person", 12: "sign"}
+def test_numbered_files_may_leave_classes_out(listed):
+    assert fit_labels(listed(["0 person", "12 sign"]), 90) == {0: "person", 12: "sign"}
 
 
-@pytest.mark.parametrize(("listed", "classes", "tench"), [(1000, 1000, 0), (1000, 1001, 1), (1001, 1000, 0)])
-def test_imagenet_with_and_without_its_background(listed, classes, tench):
-    names = ["I don't know", "tench", *["other"] * 998, "tissue"][-listed:]
-    fitted = fit_labels(parse_lines(names), classes)
+@pytest.mark.parametrize(("count", "classes", "tench"), [(1000, 1000, 0), (1000, 1001, 1), (1001, 1000, 0)])
+def test_imagenet_with_and_without_its_background(count, classes, tench, listed):
+    names = ["I don't know", "tench", *["other"] * 998, "tissue"][-count:]
+    fitted = fit_labels(listed(names), classes)
     assert (fitted[tench], fitted[classes - 1]) == ("tench", "tissue")
 
 
 @pytest.mark.parametrize("classes", [2, 4, 1000])
-def test_any_other_count_is_not_guessed_at(classes):
-    assert fit_labels(parse_lines(["a", "b", "c"]), classes) is None
+def test_any_other_count_is_not_guessed_at(classes, listed):
+    assert fit_labels(listed(["a", "b", "c"]), classes) is None
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from neonsmith.errors import UsageError, about
 
 Labels = Mapping[int, str]
 
-_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;=]|[.)]?\s)\s*(.+)")
+_NUMBERED = re.compile(r'"?(\d{1,9})"?(?:\s*[:,;=]|[.)]?\s)\s*(.+?)[,;]*')
 _BACKGROUND = re.compile(r"_*(background|bg|dummy|none|unlabell?ed|\?+)_*", re.IGNORECASE)
 _IMAGENET_CLASSES = 1000  # TensorFlow's models put a background class before these, and others do not.
 
@@ -21,13 +21,13 @@ def read_labels(path: Path) -> Labels:
     with about(f"Cannot read the labels in {path}"):
         text = read_text(path)
         structured = path.suffix.lower() in (".json", ".yaml", ".yml") or text.lstrip().startswith("{")
-        labels = _parse_structure(text) if structured else parse_lines(text.splitlines())
+        labels = _parse_structure(text) if structured else _parse_lines(text.splitlines())
         if not labels:
             raise UsageError("it has none.")
     return labels
 
 
-def parse_lines(lines: Sequence[str]) -> Labels:
+def _parse_lines(lines: Sequence[str]) -> Labels:
     names = [_unquoted(line) for line in lines if line.strip()]
     numbered = {int(found[1]): _unquoted(found[2]) for name in names if (found := _NUMBERED.fullmatch(name))}
     # Names such as "30 km/h" begin with numbers too, but do not count from the start.
