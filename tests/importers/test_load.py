@@ -1,6 +1,8 @@
 """What `load` does for every format: finding it, fixing shapes, and refusing clearly."""
 
+import cProfile
 import os
+import pstats
 
 import numpy as np
 import pytest
@@ -9,7 +11,9 @@ from neonsmith.errors import ModelError, UsageError
 from neonsmith.importers import limits, load
 from neonsmith.importers.source import input_shapes
 from tests.importers.tflite.comparing import imported
-from tests.tflite_builder import Model
+from tests.tflite_builder import Fed, Model, one_operator
+
+PIXEL = Fed(np.ones((1, 1, 1, 1), np.float32))
 
 
 def chain(length, shape=(1, 4), operators=("NEG",)):
@@ -109,3 +113,28 @@ def test_a_file_past_the_limit_is_not_read(tmp_path):
     os.truncate(path, limits.FILE_BYTES + 1)
     with pytest.raises(ModelError, match="limit for a model"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands", "options"),
+    [
+        ("TRANSPOSE_CONV", [[1, 2, 2, 1], [[[[1.0]]]], PIXEL], {"stride_w": 2**16, "stride_h": 1, "dtype": "float32"}),
+        ("RESIZE_BILINEAR", [PIXEL, [1, 2**24]], {}),
+    ],
+)
+def test_an_attribute_past_its_limit(operator, operands, options):
+    with pytest.raises(ModelError, match="passes the limit"):
+        imported(one_operator(operator, operands, **options)[0])
+
+
+def test_the_work_grows_in_proportion_to_the_graph():
+    """Calls are counted, since a clock would make the test unreliable."""
+
+    def calls(length):
+        content = chain(length).to_bytes()
+        with cProfile.Profile() as profile:
+            imported(content)
+        return pstats.Stats(profile).total_calls
+
+    calls(1)
+    assert calls(500) < 10.1 * calls(50)

@@ -32,6 +32,7 @@ class Builder:
 
     def add_all(self, name: str, layer: Layer, *inputs: Tensor | Array) -> tuple[Tensor, ...]:
         self.count_layer()
+        limits.check_attributes(layer)
         tensors = [given if isinstance(given, Tensor) else self.network.constant(given) for given in inputs]
         if all(tensor.is_constant and _is_small(tensor) for tensor in tensors):
             outputs = _checked(Node.create(name, layer, tensors).outputs)

@@ -4,12 +4,16 @@ import math
 from collections.abc import Sequence
 
 from neonsmith.errors import ModelError, require
+from neonsmith.graph import Layer
+from neonsmith.layers import Resize, TransposeConvolution2d
 
 FILE_BYTES = 2**31
 TENSOR_BYTES = 2**30
 LAYERS = 50_000
 RANK = 8
 ITERATIONS = 1024  # of a loop that is unrolled
+TRANSPOSED_STRIDE = 64
+RESIZED_SIDE = 2**20
 NESTING = 16  # of subgraphs and functions within each other
 
 
@@ -19,6 +23,14 @@ def check_file(nbytes: int) -> None:
 
 def check_layers(count: int) -> None:
     require(count <= LAYERS, f"it has more than {LAYERS:,} layers, which is the limit")
+
+
+def check_attributes(layer: Layer) -> None:
+    """Compiling these layers takes time in proportion to an attribute, and not only to their tensors."""
+    if isinstance(layer, TransposeConvolution2d):
+        require(max(layer.stride) <= TRANSPOSED_STRIDE, f"its stride passes the limit of {TRANSPOSED_STRIDE}")
+    if isinstance(layer, Resize):
+        require(max(layer.size) <= RESIZED_SIDE, f"its size passes the limit of {RESIZED_SIDE:,}")
 
 
 def check_nesting(depth: int) -> None:

@@ -98,7 +98,7 @@ class FakeQuantization(Composite):
 
     def expand(self, add: Add, x: Tensor) -> Tensor:
         require(x.dtype.kind == "f", "the input must be float")
-        require(self.minimum < self.maximum, "the minimum must be below the maximum")
+        require(-np.inf < self.minimum < self.maximum < np.inf, "the range must be finite, with the minimum first")
         require(2 <= self.bits <= 16, "it takes from 2 to 16 bits")
         top, minimum = 2**self.bits - 1, np.float32(self.minimum)
         scale = (np.float32(self.maximum) - minimum) / top

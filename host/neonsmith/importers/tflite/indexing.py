@@ -66,7 +66,7 @@ def dynamic_update_slice(op: Operation, x: Tensor, update: Tensor, start: Tensor
 @converts("SEGMENT_SUM", note="with constant segments")
 def segment_sum(op: Operation, x: Tensor, segments: Tensor) -> Tensor:
     require(segments.is_constant, "the size of its output depends on the model's inputs")
-    return unsorted_segments(op, x, segments, Tensor.constant(segments.value.max(initial=-1) + 1))
+    return unsorted_segments(op, x, segments, Tensor.constant(int(segments.value.max(initial=-1)) + 1))
 
 
 @converts(*(kind for kind in SEGMENTS if kind.startswith("UNSORTED")))
