@@ -8,11 +8,11 @@ from neonsmith import layers
 X = np.arange(4, dtype=np.float32).reshape(1, 4)
 
 
-def scaling(factor, names=("x", "y")):
+def scaling(factor, names=("x", "y"), layer=None):
     """y = factor * x"""
     network = ns.Network()
     x = network.input(names[0], X.shape, "float32")
-    network.output(names[1], network.add(layers.FullyConnected(), x, factor * np.eye(4, dtype=np.float32)))
+    network.output(names[1], network.add(layer or layers.FullyConnected(), x, factor * np.eye(4, dtype=np.float32)))
     return network
 
 

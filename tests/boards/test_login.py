@@ -33,7 +33,7 @@ def agent(tmp_path_factory, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["rsa", "ecdsa"])
-def test_finds_a_default_key_and_the_configuration_at_home(sshd, tmp_path, monkeypatch, kind):
+def test_finds_a_default_key_and_known_hosts_at_home(sshd, tmp_path, monkeypatch, kind):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".ssh").mkdir()
     (tmp_path / ".ssh/known_hosts").write_text(f"[127.0.0.1]:{sshd.port} {sshd.public_host_key}\n")
@@ -43,8 +43,10 @@ def test_finds_a_default_key_and_the_configuration_at_home(sshd, tmp_path, monke
 
 def test_the_agent_and_identities_only(sshd, agent, tmp_path, monkeypatch):
     subprocess.run(["ssh-add", "-q", sshd.identity], check=True)
-    sshd.identity.unlink()
-    assert server_port(sshd.name, sshd.config) == sshd.port  # the public half names the agent's key
+    subprocess.run(["ssh-keygen", "-qpN", "sesame", "-f", sshd.identity], check=True)
+    assert server_port(sshd.name, sshd.config) == sshd.port
+    sshd.identity.with_suffix(".pub").unlink()
+    assert server_port(sshd.name, sshd.config) == sshd.port
 
     make_key(tmp_path / "other")
     sshd.config.write_text(sshd.stanza(IdentityFile=tmp_path / "other"))
@@ -62,6 +64,13 @@ def test_a_passphrase_is_asked_for_once_and_only_on_a_terminal(sshd, on_terminal
         connect(sshd.name, sshd.config)
     status, shown = on_terminal(twice(sshd.name, sshd.config), ("Passphrase", "wrong"), ("Passphrase", "sésame"))
     assert (status, f"user {sshd.user}" in shown, "sésame" in shown) == (0, True, False)
+
+
+def test_a_certificate_beside_the_key(sshd, tmp_path):
+    sshd.authorized_keys.write_text("cert-authority " + make_key(tmp_path / "authority"))
+    signing = ["ssh-keygen", "-qs", tmp_path / "authority", "-I", "test", "-n", sshd.user, f"{sshd.identity}.pub"]
+    subprocess.run(signing, check=True)
+    assert server_port(sshd.name, sshd.config) == sshd.port
 
 
 def test_a_damaged_key_is_named(sshd):

@@ -41,6 +41,18 @@ def test_a_run_is_repeated_if_the_connection_drops(sshd, proxy, board, doubler):
     eventually(lambda: not sshd.processes())
 
 
+def test_the_run_command(sshd, proxy, neonsmith, tmp_path):
+    scaling(2).save(tmp_path / "model.nsm")
+    command = ["run", tmp_path / "model.nsm", "-b", sshd.name, "--ssh-config", sshd.config, "--check"]
+    neonsmith(*command, "--iterations", 1)
+    proxy.reset(cut_after=60_000)  # past the setting up, and among the timed inferences
+    assert "The check passed" in neonsmith(*command, "--iterations", 10_000).out
+    assert proxy.cuts == 1
+    sshd.authorized_keys.write_text("")
+    (error,) = neonsmith(*command, status=3).err.splitlines()
+    assert "refused the login" in error
+
+
 def test_a_loaded_model_is_a_function(sshd, board, doubler):
     with board.load(doubler) as model:
         (pid,) = runners(sshd)

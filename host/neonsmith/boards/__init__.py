@@ -25,6 +25,7 @@ def connect(name: str = "emulator", ssh_config: str | Path | None = None) -> Boa
         board = SshBoard(name, settings, Path(ssh_config) if ssh_config else None)
     board.default_threads = settings.threads or board.default_threads
     board.default_timeout = settings.timeout or board.default_timeout
+    board.deploy_folder = settings.deploy_folder
     return board
 
 

@@ -25,6 +25,7 @@ class Board(ABC):
     emulated = False  # its times say nothing about hardware
     default_threads: int | None = None  # none means one for each big core
     default_timeout = TIMEOUT_SECONDS
+    deploy_folder: str | None = None
     machine: Machine | None = None  # what probing found, on a board that is reached over SSH
 
     @abstractmethod

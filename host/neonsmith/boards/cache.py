@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 
 from neonsmith.boards.board import Board
-from neonsmith.boards.shell import run_script
+from neonsmith.boards.shell import run_script, script
 from neonsmith.boards.transfer import NotStoredError, is_digest_of, seconds_for, upload
 from neonsmith.errors import BoardError
 
@@ -38,8 +38,9 @@ class BoardCache:
             try:
                 if found.digest is not None:
                     self.board.execute(["rm", "-f", path])  # it is damaged, and its room may be needed
-                upload(self.board, content, draft)
+                upload(self.board, script("receive", draft, len(content)), content, content)
             except NotStoredError as error:
+                self.board.execute(["rm", "-f", draft])
                 failed.append(f"{found.folder}: {error.reason.partition('. ')[0]}")
                 continue
             run_script(self.board, "publish", draft, path)

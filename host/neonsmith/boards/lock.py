@@ -18,18 +18,18 @@ from neonsmith.boards.shell import output_of, script
 from neonsmith.errors import BoardError
 
 LEASE_SECONDS = 60
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("neonsmith")
 
 
 @contextmanager
-def locked(board: Board, *, wait: float = 600, lease: int = LEASE_SECONDS) -> Iterator[None]:
-    """Hold the board against everyone else who asks for it. The built-in boards are not locked."""
-    if board.machine is None:
+def locked(board: Board, *, wait: float = 600, folder: str = "", lease: int = LEASE_SECONDS) -> Iterator[None]:
+    """Hold the board, or just one folder, against all who ask for the same. A built-in board is never busy."""
+    if board.machine is None and not folder:
         yield
         return
     deadline, announced, pause = time.monotonic() + wait, False, 0.1
     with ExitStack() as holding:
-        while rival := retrying(partial(_contend, board, script("hold", holder(), lease), lease, holding)):
+        while rival := retrying(partial(_contend, board, script("hold", folder, holder(), lease), lease, holding)):
             if time.monotonic() >= deadline:
                 raise BoardError(f"{board.name} is locked by {rival}, and was not freed within {wait:g} s.")
             if not announced:

@@ -19,4 +19,4 @@ def retrying(step: Callable[[], T]) -> T:
     try:
         return step()
     except ConnectionLostError as error:  # given up for good, so that the steps around this one do not start again
-        raise BoardError(f"{error} Gave up after {len(PAUSES) + 1} attempts.") from None
+        raise BoardError(f"{error} Gave up after {len(PAUSES) + 1} attempts.") from error

@@ -2,13 +2,13 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Lock
 
 from neonsmith.boards.board import Board
 from neonsmith.boards.process import Process
-from neonsmith.boards.shell import complaint, script
+from neonsmith.boards.shell import complaint
 from neonsmith.errors import BoardError
 
 SLOWEST_LINK = 20_000  # bytes a second, which sets the time limit
@@ -24,10 +24,10 @@ class NotStoredError(BoardError):
         self.reason = reason
 
 
-def upload(board: Board, content: bytes, path: str) -> None:
-    """Store the content under a path that nothing uses yet. The caller renames it when this has returned."""
+def upload(board: Board, receiver: Sequence[str], content: bytes, stored: bytes) -> None:
+    """Send content to a command, which stores it where nothing looks yet, and must print the digest of `stored`."""
     with (
-        Process(board.start(script("receive", path, len(content)))) as process,
+        Process(board.start(receiver)) as process,
         process.limit(seconds_for(content), f"An upload to {board.name}"),
         _progress(f"Uploading to {board.name}", len(content)) as advance,
     ):
@@ -38,8 +38,7 @@ def upload(board: Board, content: bytes, path: str) -> None:
         completed = process.finish()
     if completed.status:
         raise NotStoredError(board, complaint(completed))
-    if not is_digest_of(content, completed.output):
-        board.execute(["rm", "-f", path])
+    if not is_digest_of(stored, completed.output):
         raise NotStoredError(board, "what was written reads back with another checksum, so the disk may be failing")
 
 

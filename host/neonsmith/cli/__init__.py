@@ -16,6 +16,9 @@ COMMANDS: dict[str, str] = {
     "run": "run",
     "inspect": "inspect",
     "build": "build",
+    "deploy": "deploy",
+    "rollback": "deploy",
+    "status": "deploy",
     "boards": "boards",
 }
 

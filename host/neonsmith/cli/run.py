@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from neonsmith.boards import Result, Session, connect
+from neonsmith.boards.retry import retrying
 from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
 from neonsmith.cli import options
 from neonsmith.cli.console import counted, note, say
@@ -80,9 +81,13 @@ def run(
 
     with connect(board_name, ssh_config) as board:
         program = compile(network, board.target, toolchain=toolchain, **settings)
-        with board.session(program, threads=threads) as session:
-            first = session.run(inputs, profile=profile is not None)
-            timed = _time(session, inputs, first, iterations)
+
+        def infer() -> tuple[Session, Result, Result]:
+            with board.session(program, threads=threads) as session:
+                first = session.run(inputs, profile=profile is not None)
+                return session, first, _time(session, inputs, first, iterations)
+
+        session, first, timed = retrying(infer)
 
         if output:
             real = {name: to_real(first.outputs[name], info) for name, info in program.interface.outputs.items()}

@@ -60,7 +60,7 @@ for parent; do
     if is_ours && [ -f "$folder/$entry" ] && chmod 700 "$top" "$folder/$entry" && allows_programs "$folder"; then
         touch -c "$folder/$entry"
         printf 'have %s\000' "$folder"
-        digest "$folder/$entry"
+        digest <"$folder/$entry"
         exit
     fi
 done

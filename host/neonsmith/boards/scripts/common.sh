@@ -4,12 +4,12 @@ unset CDPATH
 
 die() { printf '%s\n' "$*" >&2; exit 1; }
 
-# Print the name of the best checksum tool that the board has, then what it makes of a file.
-# With none, the host gets the file itself to compare.
+# Print the name of the best checksum tool that the board has, then what it makes of the input.
+# With none, the host gets the input itself to compare.
 digest() {
     for tool in sha256sum sha1sum md5sum cat; do command -v $tool >/dev/null && break; done
     echo $tool
-    $tool <"$1"
+    $tool
 }
 
 # Print nothing if the size is unknown. A tmpfs or ramfs without a limit claims to have no blocks at all.

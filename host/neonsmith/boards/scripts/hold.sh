@@ -1,9 +1,9 @@
-# hold HOLDER LEASE_SECONDS: print "held" and lock the board until the input ends, or print "busy RIVAL".
-# Each line of input renews the lease.
+# hold FOLDER HOLDER LEASE_SECONDS: print "held" and keep a lock until the input ends, or print "busy RIVAL".
+# Each line of input renews the lease. With an empty FOLDER it is the lock of the whole board.
 . ./lock.sh
 
 trap 'exit 1' HUP PIPE TERM
-if take_lock "${NEONSMITH_LOCK_FOLDER:-/tmp}" "$1" "$2"; then
+if take_lock "${1:-${NEONSMITH_LOCK_FOLDER:-/tmp}}" "$2" "$3"; then
     echo held
     while read -r _ && renew_lease; do :; done
 else

@@ -5,4 +5,4 @@ trap 'rm -f "$1"' EXIT
 trap 'exit 1' HUP PIPE TERM
 cat >"$1" || exit
 [ $(($(wc -c <"$1"))) = "$2" ] || die "the upload was cut short"
-digest "$1" && trap - EXIT
+digest <"$1" && trap - EXIT

@@ -136,12 +136,16 @@ def _read_key(path: Path, passphrase: bytes | None = None) -> paramiko.PKey:
 
 
 def _public_half(identity: Path) -> bytes:
-    """Return the public key that lies beside a private one, by which the agent's copy is recognised."""
-    try:
+    """Return the public key by which the agent's copy is recognised. It needs no passphrase."""
+    with suppress(OSError, IndexError, ValueError):
         public = identity if identity.suffix == ".pub" else Path(f"{identity}.pub")
         return base64.b64decode(public.read_bytes().split()[1])
-    except (OSError, IndexError, ValueError):
-        return b""
+    with suppress(OSError, IndexError, ValueError):
+        header = paramiko.Message(base64.b64decode(identity.read_bytes().split(b"-----")[2]))
+        if header.get_bytes(15) == b"openssh-key-v1\0":
+            _cipher, _derivation, _salt, _count = *(header.get_binary() for _ in range(3)), header.get_int()
+            return header.get_binary()
+    return b""
 
 
 class _NamedAgent(AgentSSH):
