@@ -44,6 +44,7 @@ def test_spellings_of_one_file(load, text):
         ("cases:\n- name: a\n  name: b\n", "line 3: 'name' is given twice"),
         ("cases:\n- name: a\n  NAME: b\n", "line 3: .*given twice"),
         ("cases:\n\t- name: a\n", "line 2: .*not tabs"),
+        ("version:\xa01\ncases: []\n", "Line 1 has a no-break space"),
         ("- a\n", "line 1: keys and values are expected"),
         ("version: 2\nnovelty: 1\n", "needs a newer neonsmith"),
         ("cases: !!python/name:os.system\n", "line 1: could not determine a constructor"),

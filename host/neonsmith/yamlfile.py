@@ -92,6 +92,8 @@ def parse(text: str, path: Path, model: type[D]) -> D:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        if pasted := [number for number, row in enumerate(text.splitlines(), 1) if "\N{NO-BREAK SPACE}" in row]:
+            advice += f" Line {pasted[0]} has a no-break space, which YAML does not take for a space."
         raise UsageError(f"{path}, line {line}: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
