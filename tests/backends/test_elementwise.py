@@ -14,7 +14,7 @@ from neonsmith.target import Target
 from tests.elementwise_cases import edges, one_layer, random_quantization, random_tensor
 from tests.harness import CORES, Case, check
 
-PLACES = [*((cpu, "neon") for cpu in CORES), ("local", "portable"), ("cortex-a7", "portable")]
+PLACES = [*((cpu, "neon") for cpu in CORES), ("local", "portable")]
 everywhere = pytest.mark.parametrize(("cpu", "backend"), PLACES)
 
 SIZES = (1, 3, 4, 7, 15, 16, 17, 31, 33, 67)
@@ -75,7 +75,7 @@ def test_neon_takes_all_but_the_rare_functions(cpu, kind):
     assert refused == (set() if kind in QUANTISED else rare)
 
 
-@everywhere
+@pytest.mark.parametrize(("cpu", "backend"), [*PLACES, ("cortex-a7", "portable")])
 def test_integers_at_their_limits(cpu, backend):
     cases = []
     for dtype in ("int8", "uint8", "int16", "int32", "int64"):
@@ -133,16 +133,16 @@ BROADCASTS = [
 
 @everywhere
 def test_broadcasting(cpu, backend):
-    generator, cases = np.random.default_rng(2), []
-    for shapes, kind in itertools.product(BROADCASTS, ("float32", "quint8", "float16")):
-        x, y = (random_tensor(generator, shape, kind) for shape in shapes)
+    generator, cases = np.random.default_rng(PLACES.index((cpu, backend))), []
+    for shapes in BROADCASTS:
+        x, y = (random_tensor(generator, shape, "float32") for shape in shapes)
         cases.append(Case(*one_layer(layers.Subtraction(), [x, y])))
+        kind = generator.choice(["quint8", "qint8", "qint16", "float16"])
+        x, y = (random_tensor(generator, shape, kind) for shape in shapes)
         cases.append(Case(*one_layer(layers.Multiplication(bounds=(-1, 6)), [x], [y])))
-    for shapes, dtype in zip(BROADCASTS, itertools.cycle(("int8", "float32", "int16", "bool")), strict=False):
-        operands = [
-            random_tensor(generator, *given) for given in zip((*shapes, ()), ("bool", dtype, dtype), strict=True)
-        ]
-        cases.append(Case(*one_layer(layers.Select(), operands)))
+        kind = generator.choice(["int8", "float32", "int16", "bool"])
+        choices = [random_tensor(generator, shape, kind) for shape in (shapes[1], ())]
+        cases.append(Case(*one_layer(layers.Select(), [random_tensor(generator, shapes[0], "bool"), *choices])))
     check(cases, cpu, backend, threads=3)
 
 

@@ -83,7 +83,9 @@ def test_quantised_functions_of_one_operand(operator, options, layer, dtype):
         values = every(dtype)
         x = Tensor.constant(values[values >= given.zero_point] if "SQRT" in operator else values, given)
         expected = litert(operator, [x], quantization=wanted, **options)
-        np.testing.assert_array_equal(reference(replace(layer, quantization=wanted), x), expected)
+        # LiteRT samples this one with its host's erfcf, whose last bit is not always right, and shows in 16 bits.
+        slack = (layer, dtype) == (layers.Activation("gelu"), "int16")
+        np.testing.assert_allclose(reference(replace(layer, quantization=wanted), x), expected, rtol=0, atol=slack)
 
 
 @for_each_type(BINARY)

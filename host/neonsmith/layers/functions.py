@@ -85,7 +85,7 @@ ACTIVATIONS: Mapping[str, Function] = {
     "bounded_relu": _numeric(_bounded, 6.0, 0.0),
     "celu": _real(lambda x, a: where(x > 0, x, a * p.expm1(x / a)), 1.0),
     "elu": _real(lambda x, a: where(x < 0, a * p.expm1(x), x), 1.0),
-    "gelu": _real(lambda x: 0.5 * x * (1 + p.erf(x * math.sqrt(0.5)))),
+    "gelu": _real(p.gelu),
     "gelu_tanh": _real(lambda x: x * p.sigmoid(x * (_GELU_SLOPE + 0.044715 * _GELU_SLOPE * (x * x)))),
     "hard_sigmoid": _real(lambda x, a, b: clamp(a * x + b, 0, 1), 0.2, 0.5),
     "hard_swish": _real(lambda x: x * (1 / 6) * clamp(x + 3, 0, 6)),

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
 
 from neonsmith.layers import arithmetic
 
@@ -50,8 +49,6 @@ def _rounded(name: str, function: Formula) -> Formula:
     return primitive(in_double)
 
 
-_erf = np.vectorize(math.erf, otypes=[np.float64])
-
 exp, expm1 = _rounded("exp", np.exp), _rounded("expm1", np.expm1)
 log, log1p = _rounded("log", np.log), _rounded("log1p", np.log1p)
 sin, cos, tan = _rounded("sin", np.sin), _rounded("cos", np.cos), _rounded("tan", np.tan)
@@ -59,7 +56,8 @@ asin, acos, atan = _rounded("asin", np.arcsin), _rounded("acos", np.arccos), _ro
 sinh, cosh, tanh = _rounded("sinh", np.sinh), _rounded("cosh", np.cosh), _rounded("tanh", np.tanh)
 asinh, acosh, atanh = _rounded("asinh", np.arcsinh), _rounded("acosh", np.arccosh), _rounded("atanh", np.arctanh)
 atan2, power, fmod = _rounded("atan2", np.arctan2), _rounded("pow", np.power), _rounded("fmod", np.fmod)
-erf = _rounded("erf", _erf)
+erf = _rounded("erf", np.vectorize(math.erf, otypes=[np.float64]))
+_erfc = _rounded("erfc", np.vectorize(math.erfc, otypes=[np.float64]))
 rsqrt = _rounded("rsqrt", lambda x: 1 / np.sqrt(x))
 round_away = _rounded("round", arithmetic.round_away)
 
@@ -70,12 +68,17 @@ def sigmoid(x: Lanes) -> Lanes:
 
 
 @primitive
+def gelu(x: Lanes) -> Lanes:
+    return 0.5 * np.maximum(x, -20) * _erfc(x * -math.sqrt(0.5))  # the bound spares -infinity from becoming NaN
+
+
+@primitive
 def where(condition: Lanes, chosen: Lanes, other: Lanes) -> Lanes:
     return np.where(condition, chosen, other)
 
 
 @primitive
-def cast(x: Lanes, dtype: DTypeLike) -> Lanes:
+def cast(x: Lanes, dtype: Any) -> Lanes:
     """Integers wrap. A float that becomes an integer is truncated and saturates, and NaN becomes 0."""
     values, wanted = np.asarray(x), np.dtype(dtype)
     if values.dtype.kind != "f" or wanted.kind not in "iu":
@@ -86,7 +89,7 @@ def cast(x: Lanes, dtype: DTypeLike) -> Lanes:
 
 
 @primitive
-def saturate(x: Lanes, dtype: DTypeLike) -> Lanes:
+def saturate(x: Lanes, dtype: Any) -> Lanes:
     """Narrow integers to the nearest that a type holds."""
     limits = np.iinfo(np.dtype(dtype))
     return np.clip(x, limits.min, limits.max).astype(dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neonsmith.graph import Array, Quantization, TensorInfo
+from neonsmith.graph import Quantization, TensorInfo
 from neonsmith.layers import primitives as p
 from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, Rounding, stored_bounds
 from neonsmith.layers.primitives import Formula, Lanes, cast, rescale, where
@@ -42,7 +42,8 @@ def scale_of(info: TensorInfo) -> float:
     return info.quantization.scale if info.quantization else 1.0
 
 
-def _parameters(info: TensorInfo) -> tuple[Array, Array]:
+def _parameters(info: TensorInfo) -> tuple[Lanes, Lanes]:
+    """Return the scale and the zero point: scalars, or arrays that broadcast along their axis."""
     scales, zero_points = (info.quantization or Quantization(1)).broadcast(len(info.shape))
     return (scales, zero_points.astype(np.int32)) if scales.size > 1 else (scales.flat[0], np.int32(zero_points.item()))
 

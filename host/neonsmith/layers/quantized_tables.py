@@ -18,17 +18,11 @@ TableForm = Callable[..., Array]
 _INT16 = -(2**15), 2**15 - 1
 _FAR = 2**20  # steps that saturate any output
 
-# The order of these float32 steps decides the last bit of a 16-bit sample.
-_GELU: dict[str, Formula] = {
-    "gelu": lambda x: 0.5 * x * np.vectorize(math.erfc, otypes=[np.float32])(x * -math.sqrt(0.5)),
-    "gelu_tanh": lambda x: 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * power(x, 3)))),
-}
-
 
 def table_form(name: str, real: Formula, output: TensorInfo, *inputs: TensorInfo) -> TableForm | None:
     """Return LiteRT's form of a function, if it has one for these tensors. `real` is the function on floats."""
     scale = np.float32(scale_of(output))
-    real = _GELU.get(name, real)
+    real = _gelu_by_tanh if name == "gelu_tanh" else real
     if name == "sqrt":
         return lambda x: np.trunc(np.nan_to_num(real(x.real) / scale).clip(0, _FAR))
     if output.dtype.itemsize == 1:
@@ -45,6 +39,11 @@ def table_form(name: str, real: Formula, output: TensorInfo, *inputs: TensorInfo
         beyond = _INT16[name == "rsqrt"] * scale
         return partial(_interpolated, lambda x: np.where(x > 0, real(x), beyond), scale)
     return partial(_interpolated, real, scale) if name in ("exp", "gelu", "gelu_tanh") else None
+
+
+def _gelu_by_tanh(x: Array) -> Array:
+    """The order of these float32 steps decides the last bit of a 16-bit sample."""
+    return np.asarray(0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * power(x, 3)))))
 
 
 def _hard_swish(scale: np.float32, x: Operand) -> Array:

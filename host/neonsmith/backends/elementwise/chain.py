@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from neonsmith.backends.elementwise.expression import suffix
 from neonsmith.backends.families import Lowering
 from neonsmith.graph import Node, Tensor
 from neonsmith.layers.elementwise import Elementwise
@@ -58,10 +59,10 @@ def _candidates(tensor: Tensor, lowering: Lowering, excluded: Node | None = None
 
 def describe(chain: Sequence[Node]) -> str:
     """Name a chain's type and operations, for a kernel's name."""
-    dtype = chain[-1].output.dtype
-    short = "bool" if dtype.kind == "b" else f"{dtype.kind.replace('i', 's')}{dtype.itemsize * 8}"
     names = [
         getattr(node.layer, "operation", None) or getattr(node.layer, "function", type(node.layer).__name__.lower())
         for node in chain
     ]
-    return "_".join([short, *names[:4], *([f"and_{len(names) - 4}_more"] if names[4:] else [])])
+    return "_".join(
+        [suffix(chain[-1].output.dtype), *names[:4], *([f"and_{len(names) - 4}_more"] if names[4:] else [])]
+    )

@@ -111,3 +111,8 @@ def _neutral(operation: str, operands: list[Expression]) -> Expression | None:
         if other.operation == "constant" and other.value == _NEUTRAL[operation]:
             return kept
     return None
+
+
+def suffix(dtype: np.dtype[Any]) -> str:
+    """Abbreviate a type as NEON does, such as s8 or f32."""
+    return "bool" if dtype.kind == "b" else f"{dtype.kind.replace('i', 's')}{dtype.itemsize * 8}"

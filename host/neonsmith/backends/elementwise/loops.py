@@ -104,6 +104,7 @@ def loop_workload(
     headers: tuple[str, ...],
     lanes: int = 1,
     helpers: Sequence[str] = (),
+    unroll: int = 1,
 ) -> Workload:
     """The body computes `lanes` elements from the index i on. It reads the streams by name, and writes to y."""
     output = chain[-1].output
@@ -116,6 +117,7 @@ def loop_workload(
         output=output,
         piece=_PIECE,
         lanes=lanes,
+        unroll=unroll,
         body=body,
         helpers=helpers,
     )

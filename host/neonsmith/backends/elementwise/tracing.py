@@ -87,8 +87,9 @@ def _traced(recorder: Recorder, node: Node, operands: Sequence[Expression], halv
     if halves and all(tensor.dtype == np.float16 for tensor in node.inputs) and node.output.dtype.kind not in "iu":
         traced = recorder.expression(compute(node, values, _HalfOperand), node.output.dtype)
         steps = traced.steps(operands)
-        overflows = any(step.operation == "constant" and np.isinf(step.value) for step in steps)
-        if all(step.operation in _IN_HALVES for step in steps) and not overflows:
+        sizes = (abs(step.value) for step in steps if step.operation == "constant" and step.value)
+        normal = all(np.finfo(np.float16).smallest_normal <= size < np.inf for size in sizes)
+        if normal and all(step.operation in _IN_HALVES for step in steps):
             return traced
     return recorder.expression(compute(node, values), node.output.dtype)
 

@@ -17,6 +17,7 @@ from neonsmith.layers.elementwise import Elementwise
 from neonsmith.target import Target
 
 _LANES = 16  # fills a register with bytes, and gives floats four independent strands
+_SHORT_BODY = 48  # statements
 
 
 def refusal(node: Node, target: Target) -> str | None:
@@ -43,7 +44,9 @@ def lower(node: Node, lowering: Lowering) -> Workload:
         at = "" if not stream.moves else f" + i % {stream.period}" if stream.period else " + i"
         body.values[load] = body.load(stream.name + at, load.dtype, stream.moves)
     body.store("y + i", body.compute(result, loops.tables), output.dtype)
-    return loop_workload(chain, loops, body.lines, f"x{lanes}_neon", HEADERS, lanes, body.helpers)
+    # An in-order core waits for each result, unless a short body is given other work to put between.
+    unroll = 4 if target.tuning.in_order and is_exact(result) and len(body.lines) <= _SHORT_BODY else 1
+    return loop_workload(chain, loops, body.lines, f"x{lanes}_neon", HEADERS, lanes, body.helpers, unroll)
 
 
 def _shortcut(node: Node, operands: Sequence[Expression]) -> Expression | None:

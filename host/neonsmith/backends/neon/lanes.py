@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neonsmith.backends.elementwise.expression import Expression
+from neonsmith.backends.elementwise.expression import Expression, suffix
 from neonsmith.backends.elementwise.loops import literal
 from neonsmith.backends.neon.division import split_reciprocal
 from neonsmith.backends.rendering import c_float, c_type
@@ -50,7 +50,7 @@ _SPELLINGS = {
     "where": "vbslq_{t}({0}, {1}, {2})",
 } | {
     name: f"{name}_f32x4({{0}})"
-    for name in ("cos", "erf", "exp", "expm1", "log", "log1p", "rsqrt", "sigmoid", "sin", "tanh")
+    for name in ("cos", "erf", "exp", "expm1", "gelu", "log", "log1p", "rsqrt", "sigmoid", "sin", "tanh")
 }
 _UNSIGNED = {"absolute": "{0}", "negative": "vsubq_{t}(vdupq_n_{t}(0), {0})"}
 _ROUGH = {"divide": "vmulq_f32({0}, rough_reciprocal_f32x4({1}))", "sigmoid": "rough_sigmoid_f32x4({0})"}
@@ -60,10 +60,6 @@ OPERATIONS = frozenset({*_SPELLINGS, "call", "cast", "constant", "load", "lookup
 
 DType = np.dtype[Any]
 FLOAT32, INT32 = np.dtype(np.float32), np.dtype(np.int32)
-
-
-def suffix(dtype: DType) -> str:
-    return f"{dtype.kind.replace('i', 's')}{dtype.itemsize * 8}"
 
 
 def vector_type(dtype: DType) -> str:

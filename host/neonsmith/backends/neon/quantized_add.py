@@ -36,16 +36,16 @@ class _Weight:
 
 
 def is_byte_sum(node: Node) -> bool:
-    """Tell whether a node adds or subtracts two quantised 8-bit tensors."""
+    """Tell whether a node adds or subtracts two quantised 8-bit tensors, neither of them a scalar constant."""
+    varying = {tensor for tensor in node.inputs if tensor.info.size > 1 or not tensor.is_constant}
     adds = isinstance(node.layer, ElementwiseBinary) and node.layer.operation in ("add", "subtract")
-    return adds and node.output.dtype.itemsize == 1 and node.output.quantization is not None
+    return adds and len(varying) == 2 and node.output.dtype.itemsize == 1 and node.output.quantization is not None
 
 
 def sum_function(node: Node, name: str, target: Target, flips: Flips = (False, False, False)) -> str:
     """Return C for `static inline int8x16_t NAME(int8x16_t a, int8x16_t b)`, for a node that `is_byte_sum`.
 
-    The registers carry uint8 bits too. The node's operands must be two tensors, neither a scalar constant. The C needs
-    the headers in `lanes.HEADERS`.
+    The registers carry uint8 bits too. The C needs the headers in `lanes.HEADERS`.
     """
     return short_sum(node, name, flips) or _literal_sum(node, name, target, flips)
 

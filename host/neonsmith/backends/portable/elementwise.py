@@ -24,6 +24,7 @@ _ON_FLOATS = {name: f"{name}f({{0}})" for name in _LIBRARY.split()} | {
     "divide": "{0} / {1}",
     "equal": "{0} == {1}",
     "fmod": "fmodf({0}, {1})",
+    "gelu": "0.5f * larger_float({0}, -20.0f) * erfcf({0} * -0.70710677f)",
     "greater": "{0} > {1}",
     "greater_equal": "{0} >= {1}",
     "less": "{0} < {1}",
