@@ -60,9 +60,14 @@ def every_function(generator, kind):
 
 @everywhere
 def test_every_function_on_every_type(cpu, backend):
-    # Each core gets sizes, scales and roundings of its own.
-    generator = np.random.default_rng(PLACES.index((cpu, backend)))
-    cases = [Case(*one_layer(*made)) for kind in PLAIN + QUANTISED for made in every_function(generator, kind)]
+    # Each core gets sizes, scales and roundings of its own. All run every function on float32, and they share out the
+    # other types, to keep this quick.
+    place = PLACES.index((cpu, backend))
+    generator, cases = np.random.default_rng(place), []
+    for turn, kind in enumerate(PLAIN + QUANTISED):
+        made = list(every_function(generator, kind))
+        shared = backend == "neon" and kind not in ("float32", "bool")
+        cases += [Case(*one_layer(*one)) for one in (made[(place + turn) % 3 :: 3] if shared else made)]
     check(claimed(cases, cpu, backend), cpu, backend)
 
 

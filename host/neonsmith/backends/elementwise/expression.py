@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from neonsmith.graph import Array, Tensor
-from neonsmith.layers.primitives import Formula, Lanes, Tracer, where
+from neonsmith.layers.primitives import Formula, Lanes, Tracer, cast, where
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class Symbol(Tracer):
         if dtype == self.dtype:
             return self
         if dtype.kind == "b":
-            return self != 0
+            return (cast(self, np.float32) if self.dtype.kind == "f" else self) != 0  # few cores compare float16
         if self.dtype.kind == "b":
             return where(self, dtype.type(1), dtype.type(0))
         return Symbol(self.recorder, self.recorder.step(operation, dtype, self.expression))
