@@ -10,7 +10,11 @@ from tests.harness import Case, check
 def detector(seed):
     """Scores take few values, so that there are many ties."""
     rng, network = np.random.default_rng(seed), Network()
-    dtype, boxes, classes = ("float32", "uint8", "int8")[seed % 3], int(rng.choice([1, 7, 90])), int(rng.integers(1, 6))
+    dtype, boxes, classes = (
+        ("float32", "uint8", "int8", "float16")[seed // 2 % 4],
+        int(rng.choice([1, 7, 90])),
+        int(rng.integers(1, 6)),
+    )
     layer = layers.DetectionPostProcess(
         classes,
         max_detections=int(rng.choice([1, 5, 40])),
@@ -23,13 +27,13 @@ def detector(seed):
 
     def tensor(shape, scale, zero_point):
         steps = rng.integers(0, 21, shape)
-        if dtype == "float32":
-            return Tensor.constant(np.float32((steps - zero_point) * scale))
+        if "float" in dtype:
+            return Tensor.constant(((steps - zero_point) * scale).astype(dtype))
         return Tensor.constant(steps.astype(dtype), Quantization(scale, zero_point))
 
     given = {
         "encodings": tensor((1, boxes, 4 + seed % 4), 0.3, 10),
-        "scores": tensor((1, boxes, classes + seed // 6 % 2), 0.05, 0),
+        "scores": tensor((1, boxes, classes + seed // 8 % 2), 0.05, 0),
     }
     inputs = [network.input(name, x.shape, x.dtype, x.quantization) for name, x in given.items()]
     for index, output in enumerate(network.add_all(layer, *inputs, tensor((boxes, 4), 0.05, 0))):
@@ -38,7 +42,7 @@ def detector(seed):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "seeds"), [("local", range(24)), ("cortex-a53", range(24, 30)), ("cortex-a7", range(30, 36))]
+    ("cpu", "seeds"), [("local", range(16)), ("cortex-a53", range(16, 24)), ("cortex-a7", range(24, 32))]
 )
 def test_detections_are_the_references(cpu, seeds):
     check([detector(seed) for seed in seeds], cpu, "portable")

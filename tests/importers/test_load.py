@@ -69,6 +69,13 @@ def test_an_open_batch_is_one_and_other_sizes_need_the_flag():
         imported(chain(1, (-1, -1, -1, 3)))
 
 
+def test_a_first_size_is_not_always_the_batch():
+    with pytest.raises(UsageError, match="--shape x=Nx1x8, with"):
+        input_shapes({"x": ("time", "batch_size", 8), "state": (2, "batch_size", 4)}, {})
+    with pytest.raises(UsageError, match="--shape waveform=N,"):
+        input_shapes({"waveform": (None,)}, {})
+
+
 def test_a_named_size_carries_over_to_other_inputs():
     declared = {"ids": ("batch", "length"), "the mask": ("batch", "length"), "flag": ()}
     assert input_shapes(declared, {"ids": (2, 9)}) == {"ids": (2, 9), "the mask": (2, 9), "flag": ()}

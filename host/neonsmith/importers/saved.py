@@ -74,6 +74,7 @@ def _add(network: Network, saved: SavedLayer, tensors: list[Tensor]) -> list[Ten
     require(known, f"it has a layer of the kind {saved.kind!r}, which this neonsmith cannot load")
     with converting(saved.kind, saved.name):
         layer = construct(getattr(layers, saved.kind), saved.attributes)
+        limits.check_attributes(layer)
         inputs = [_numbered(tensors, number) for number in saved.inputs]
         return [_limited(x) for x in network.add_all(layer, *inputs, name=saved.name, backend=saved.backend)]
 

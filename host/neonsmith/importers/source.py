@@ -37,10 +37,12 @@ def input_shapes(declared: Mapping[str, Declared], given: Shapes) -> dict[str, S
         named |= {label: size for label, size in zip(declared[name], shape, strict=True) if isinstance(label, str)}
 
     shapes = {name: list(given.get(name, shape)) for name, shape in declared.items()}
-    for sizes in shapes.values():
+    only_vectors = all(len(shape) <= 1 for shape in declared.values())  # such as a waveform, which is no batch
+    for name, sizes in shapes.items():
         sizes[:] = [named.get(size, size) if isinstance(size, str) else size for size in sizes]
-        if sizes and _is_open(sizes[0]):
-            sizes[0] = 1
+        called_batch = [axis for axis, size in enumerate(declared[name]) if "batch" in str(size).lower()]
+        for axis in called_batch or ([0] if sizes and not only_vectors else []):
+            sizes[axis] = 1 if _is_open(sizes[axis]) else sizes[axis]
     if flags := [_flag(name, sizes) for name, sizes in shapes.items() if any(map(_is_open, sizes))]:
         raise UsageError(
             "The model leaves sizes of its inputs open, and neonsmith compiles for fixed ones. "

@@ -5,9 +5,9 @@ from tests.importers.tflite.operator_cases import CASES
 from tests.tflite_builder import one_operator
 
 
-@pytest.mark.parametrize("name", ["micro_speech_int8", "mnist_lstm_int8", "face_detection_short_range_float16"])
+@pytest.mark.parametrize("name", ["micro_speech_int8", "mnist_lstm_int8", "ds_cnn_kws_int16x8"])
 def test_mutations_of_real_models(shared_models, name):
-    seeds = range(20 if "face" in name else 100)
+    seeds = range(100)
     assert {outcome for _, outcome, _ in outcomes(shared_models / f"{name}.tflite", seeds)} == {"result", "refusal"}
 
 
