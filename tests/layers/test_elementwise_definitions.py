@@ -107,7 +107,7 @@ PER_CHANNEL = TensorInfo((2, 3), "int8", Quantization([1, 2], axis=0))
         (layers.Quantize("int8", Quantization([1, 2], axis=1)), [FLOATS], "do not fit the shape"),
         (layers.Dequantize(), [INTEGERS], "quantised or float"),
         (layers.ConvertFp16ToFp32(), [FLOATS], "must be float16"),
-        (layers.FakeQuantization(1, 1), [FLOATS], "below the maximum"),
+        (layers.FakeQuantization(1, 1), [FLOATS], "with the minimum first"),
         (layers.BatchNormalization(), [FLOATS, *[FLOATS.with_shape([2])] * 4], r"must have the shape \[3\]"),
     ],
 )
