@@ -19,7 +19,9 @@ def test_arguments_stay_text(board, virtual_board):
 
 def test_statuses_and_signals(board):
     assert board.execute(["sh", "-c", "exit 7"]).status == 7
-    assert board.execute(["sh", "-c", "kill -SEGV $$"]).status == -signal.SIGSEGV
+    crashed = board.execute(["sh", "-c", "kill -SEGV $$"])
+    assert (crashed.status, crashed.errors) == (-signal.SIGSEGV, "")
+    assert "not found" in board.execute(["no-such-program"]).errors
 
 
 def test_ten_megabytes_each_way_at_once(board):

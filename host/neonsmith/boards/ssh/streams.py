@@ -30,7 +30,10 @@ class SshStreams:
         self._killing = threading.Lock()
         self._marker = marker = f"neonsmith-{secrets.token_hex(8)}"
         # sh stays as the command's parent, because it reports a fatal signal and paramiko does not.
-        text = f"echo {marker} $$; echo {marker} $$ >&2; NEONSMITH_COMMAND={marker} {shlex.join(command)}; exit"
+        text = (
+            f"echo {marker} $$; echo {marker} $$ >&2; export NEONSMITH_COMMAND={marker}; exec 3>&2 2>/dev/null;"
+            f"(exec {shlex.join(command)} 2>&3 3>&-); exit"
+        )
         line = text.replace("\\", "\\\\").replace("\n", "\\n") + "\n"
         try:
             with _or_hang_up(transport, START_SECONDS):
