@@ -9,7 +9,21 @@ from neonsmith import layers
 from neonsmith.graph import Quantization
 from neonsmith.network import Network
 
-DTYPES = ("float32", "int8", "float16", "uint8", "int16", "int64", "bool", "int32")
+# Each run of four seeds has float32, 8-bit data and two other types.
+DTYPES = (
+    "float32",
+    "int8",
+    "float16",
+    "int64",
+    "float32",
+    "uint8",
+    "int16",
+    "bool",
+    "float32",
+    "int8",
+    "int32",
+    "bool",
+)
 SHORT, LONG = (1, 2, 3, 4, 5), (7, 8, 9, 15, 16, 17, 31, 33, 37)
 OPERATIONS = ("update", "add", "subtract", "maximum", "minimum", "multiply")
 PAD_MODES = ("constant", "reflect", "symmetric", "edge", "wrap")

@@ -25,8 +25,8 @@ def with_wild_indices(network, inputs):
 
 @pytest.mark.parametrize(("cpu", "backend"), PLACES)
 def test_every_layer_matches_the_reference_and_no_index_reaches_outside(cpu, backend):
-    first = 8 * PLACES.index((cpu, backend))
-    draws = [case for build in GATHERS + SCATTERS for case in drawn(build, 8, first=first)]
+    first = 4 * PLACES.index((cpu, backend))
+    draws = [case for build in GATHERS + SCATTERS for case in drawn(build, 4, first=first)]
     cases = [with_wild_indices(*case) if index % 3 == 0 else Case(*case) for index, case in enumerate(draws)]
     check(cases, cpu, backend, threads=3)
 

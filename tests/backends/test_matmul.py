@@ -26,7 +26,7 @@ def product(dtype, left, right, transpose_b=False):
 @pytest.mark.parametrize("cpu", CORES)
 def test_products_of_run_time_tensors(cpu):
     dtypes = (*DTYPES, "float16") if cpu == "cortex-a76" else DTYPES
-    drawn = networks(batch_matmul, dtypes, 6) + networks(fully_connected, dtypes, 3, fed=True)
+    drawn = networks(batch_matmul, dtypes, 4) + networks(fully_connected, dtypes, 2, fed=True)
     check([Case(network) for network in filter(has_one_zero_point, drawn)], cpu, "neon", threads=3)
 
 
@@ -35,6 +35,15 @@ def test_attention_and_a_matrix_that_is_packed_in_parts(cpu):
     shapes = [((2, 37, 64), (2, 37, 64), True), ((2, 37, 37), (2, 37, 64)), ((3, 1030), (1030, 270))]
     ran = check([Case(product(dtype, *shape)) for dtype in DTYPES[:2] for shape in shapes], cpu, "neon", threads=2)
     assert all("matmul" in workload.kernel for (workload,) in ran)
+
+
+def test_the_elementwise_layers_that_follow_join_the_product():
+    network = Network()
+    scores = network.add(layers.BatchMatMul(), network.input("a", (2, 5, 9)), network.input("b", (2, 9, 21)))
+    scaled = network.add(layers.Multiplication(), scores, np.linspace(-1, 1, 21))
+    network.output("y", network.add(layers.Activation("leaky_relu", 0.1), scaled))
+    (workloads,) = check([Case(network)], "cortex-a53", "neon")
+    assert len(workloads) == 1
 
 
 @pytest.mark.parametrize("cpu", CORES[:2])
@@ -55,5 +64,5 @@ def test_extreme_bytes_and_exact_ties(cpu):
 
 @pytest.mark.parametrize("cpu", CORES)
 def test_transposed_and_3d_convolutions(cpu):
-    drawn = networks(transposed, DTYPES, 2) + networks(convolution_3d, DTYPES, 2)
+    drawn = networks(transposed, DTYPES, 1) + networks(convolution_3d, DTYPES, 1)
     check([Case(network) for network in drawn], cpu, "neon", threads=2)

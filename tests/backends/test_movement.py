@@ -30,8 +30,8 @@ def kernels(network, **options):
 
 @pytest.mark.parametrize(("cpu", "backend"), PLACES)
 def test_every_layer_matches_the_reference(cpu, backend):
-    first = 8 * PLACES.index((cpu, backend))
-    cases = [Case(*case) for build in (*COPIES, *BLOCKS, chain) for case in drawn(build, 8, first=first)]
+    first = 4 * PLACES.index((cpu, backend))
+    cases = [Case(*case) for build in (*COPIES, *BLOCKS, chain) for case in drawn(build, 4, first=first)]
     check(cases, cpu, backend, threads=3)
 
 

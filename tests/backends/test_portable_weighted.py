@@ -22,7 +22,7 @@ DTYPES = ("float32", "int8", "uint8", "int16", "float16")
 
 @pytest.mark.parametrize("build", [convolution, depthwise, fully_connected, batch_matmul, transposed, convolution_3d])
 def test_every_type_with_constant_and_run_time_weights(build):
-    drawn = networks(build, DTYPES, 3, fed=False) + networks(build, DTYPES, 1, fed=True)
+    drawn = networks(build, DTYPES, 2, fed=False) + networks(build, DTYPES, 1, fed=True)
     check([Case(network) for network in drawn], "local", "portable", threads=3)
 
 

@@ -254,6 +254,7 @@ def test_merge_passes_on_the_live_side_of_nested_switches(outer, inner, expected
         (layers.Gather(), [X], "must be integers"),
         (layers.GatherNd(), [SIX], "6 coordinates are too many"),
         (layers.ScatterNd(), [SIX[:1], X], r"shape \[3, 4\]"),
+        (layers.ScatterNd("divide"), [SIX[:1], X[0]], "operation must be one of"),
         (layers.Switch(), [SIX], "single bool"),
     ],
 )

@@ -35,7 +35,7 @@ def _lower(node: Node, lowering: Lowering, neon: bool) -> Workload:
         nest = Nest.around(run * data.dtype.itemsize, loops)
         operation, rows, source = "gather", nest.items, describe("movement/gather.c.j2", nest=nest)
     kernel = f"{data.dtype}_{operation}_{'neon' if neon else 'portable'}"
-    headers = ("rescale.h", "vector.h") if neon else ("rescale.h",)
+    headers = ("rescale.h", "vector_integer.h") if neon else ("rescale.h",)
     return Workload(kernel, (node,), node.inputs, node.outputs, source, headers=headers, rows=rows)
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, get_args
+from typing import Literal
 
 from neonsmith.errors import require
 from neonsmith.graph import Add, Composite, Tensor
@@ -27,7 +27,6 @@ class Blocked(Composite):
         raise NotImplementedError
 
     def expand(self, add: Add, x: Tensor) -> Tensor:
-        require(self.layout in get_args(Layout), f"there is no layout {self.layout!r}")
         if self.layout.endswith("C"):
             return self.expand_last(add, x)
         return add(channels_first(x.rank), self.expand_last(add, add(channels_last(x.rank), x)))
@@ -57,7 +56,6 @@ class DepthToSpace(Blocked):
 
     def expand_last(self, add: Add, x: Tensor) -> Tensor:
         require(x.rank == 4, "the input must have 4 axes")
-        require(self.mode in ("DCR", "CRD"), f"the mode {self.mode!r} is not DCR or CRD")
         (batch, height, width, depth), block = x.shape, self.block
         require(block >= 1 and depth % block**2 == 0, f"{depth} channels do not fill blocks of {block} by {block}")
         channels = depth // block**2

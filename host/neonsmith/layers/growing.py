@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -56,7 +56,6 @@ class Pad(Layer):
     value: float = 0.0
 
     def infer(self, x: Tensor) -> TensorInfo:
-        require(self.mode in get_args(PadMode), f"the mode {self.mode!r} is not one of {', '.join(get_args(PadMode))}")
         pairs = all(isinstance(pair, Sequence) and len(pair) == 2 and min(pair) >= 0 for pair in self.padding)
         wanted = f"{x.rank} pairs (before, after) that are not negative"
         require(pairs and len(self.padding) == x.rank, f"the padding must be {wanted}, not {self.padding}")

@@ -4,7 +4,7 @@ Each says only where it goes, as a Walk. One gather and one scatter then serve t
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -170,8 +170,7 @@ class Scattering(Layer):
         raise NotImplementedError
 
     def infer(self, data: Tensor, indices: Tensor, updates: Tensor) -> TensorInfo:
-        operations, walk = get_args(ScatterOperation), self.walk(data, indices, updates)
-        require(self.operation in operations, f"the operation {self.operation!r} is not one of {', '.join(operations)}")
+        walk = self.walk(data, indices, updates)
         require(data.dtype != bool or self.operation != "subtract", "bools cannot be subtracted")
         require(updates.shape == walk.shape, f"the updates must have the shape {list(walk.shape)}")
         require(moved(updates, ()) == moved(data, ()), "the updates must have the data's type and quantisation")

@@ -73,11 +73,11 @@ def lower(node: Node, lowering: Lowering) -> Workload:
     )
     return Workload(
         f"{SUFFIXES.get(a.dtype.name, 'u8')}_matmul_{gemm.label}",
-        (node,),
+        gemm.epilogue.nodes,
         (*node.inputs, Tensor.constant(records.ravel(), name="records")),
-        node.outputs,
+        (gemm.epilogue.output,),
         source,
-        headers=("matmul.h",),
+        headers=("matmul.h", *gemm.epilogue.headers),
         rows=batches * gemm.panel_count,
         scratch_bytes=scratch_bytes,
         overread_bytes=0 if staged else gemm.overread_bytes,
