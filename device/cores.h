@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MOST_THREADS = 256 };
 
@@ -20,7 +21,8 @@ static inline unsigned long core_speed(unsigned core) {
     snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/%s", core, files[i]);
     FILE *file = fopen(path, "r");
     if (!file) continue;
-    if (fscanf(file, "%lu", &speed) != 1) speed = 0;
+    char line[32];
+    if (fgets(line, sizeof line, file)) speed = (unsigned long)atol(line);
     fclose(file);
   }
   return speed;

@@ -3,6 +3,8 @@
 
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,7 +39,9 @@ uint64_t peak_memory(void) {
   if (!status) return 0;
   char line[128];
   unsigned long kib = 0;
-  while (fgets(line, sizeof line, status) && sscanf(line, "VmHWM: %lu", &kib) != 1) continue;
+  while (!kib && fgets(line, sizeof line, status)) {
+    if (!strncmp(line, "VmHWM:", 6)) kib = strtoul(line + 6, NULL, 10);
+  }
   fclose(status);
   return (uint64_t)kib * 1024;
 }

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class Model:
         from cffi import FFI
 
         self.inputs, self.outputs = description.inputs, description.outputs
-        self._ffi: Any = FFI()
-        ffi = self._ffi
+        self._ffi = ffi = cast("Any", FFI())
         ffi.cdef(description.declarations)
         self._library, self._symbol = ffi.dlopen(str(library)), description.symbol
         missing = self._function("missing_feature")()
@@ -47,7 +46,7 @@ class Model:
         if not 1 <= threads <= 256:
             raise ValueError(f"The number of threads must be from 1 to 256, not {threads}.")
         self._turn = threading.Lock()
-        self._context: Any = ffi.new("neonsmith_context *")
+        self._context = ffi.new("neonsmith_context *")
         sizes = (description.arena_bytes, description.state_bytes, description.scratch_bytes * threads)
         self._workspace = np.empty(sum(sizes) + 64, np.uint8)
         start = ffi.cast("char *", self._workspace.ctypes.data + -self._workspace.ctypes.data % 64)
