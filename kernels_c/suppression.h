@@ -46,13 +46,22 @@ static inline struct box box_decode(const double encoding[4], const double ancho
 
 static inline float box_area(struct box box) { return (box.bottom - box.top) * (box.right - box.left); }
 
-// Tells whether a box's intersection over union with any of the others passes a threshold.
+// From any two opposite corners.
+static inline struct box box_between(const float *corners) {
+  const float y0 = corners[0], x0 = corners[1], y1 = corners[2], x1 = corners[3];
+  return (struct box){fminf(y0, y1), fminf(x0, x1), fmaxf(y0, y1), fmaxf(x0, x1)};
+}
+
+// The intersection over union.
+static inline float box_overlap(struct box a, struct box b) {
+  const float height = fminf(a.bottom, b.bottom) - fmaxf(a.top, b.top);
+  const float width = fminf(a.right, b.right) - fmaxf(a.left, b.left);
+  const float shared = fmaxf(height, 0) * fmaxf(width, 0);
+  return box_area(a) > 0 && box_area(b) > 0 ? shared / (box_area(a) + box_area(b) - shared) : 0;
+}
+
 static inline int box_overlaps(struct box box, const struct box *others, int count, float threshold) {
-  for (const struct box *other = others; other < others + count; other++) {
-    const float height = fminf(box.bottom, other->bottom) - fmaxf(box.top, other->top);
-    const float width = fminf(box.right, other->right) - fmaxf(box.left, other->left);
-    const float shared = fmaxf(height, 0) * fmaxf(width, 0), area = box_area(box), other_area = box_area(*other);
-    if (area > 0 && other_area > 0 && shared / (other_area + area - shared) > threshold) return 1;
-  }
+  for (int i = 0; i < count; i++)
+    if (box_overlap(others[i], box) > threshold) return 1;
   return 0;
 }

@@ -95,6 +95,7 @@ def samples(dtype):
         (ly.DynamicSlice((1, 2, 2, 8)), x, indices(4)),
         (ly.DynamicUpdateSlice(), x, indices(4), data(1, 2, 2, 8)),
         (ly.DetectionPostProcess(3), data(1, 5, 4), data(1, 5, 3), ones(5, 4)),
+        (ly.NonMaxSuppression(3), data(5, 4), data(5), data(), data(), data()),
         (ly.Select(), ns.TensorInfo(IMAGE, "bool"), x, x),
         (ly.Switch(), x, flag),
         (ly.Merge(), x, x, flag),

@@ -41,8 +41,18 @@ def detector(seed):
     return Case(network, {name: x.value for name, x in given.items()})
 
 
+def suppression(boxes, count, sigma):
+    network = Network()
+    inputs = network.input("boxes", (boxes, 4)), network.input("scores", (boxes,)), *np.float32([[0.4], [0.1], [sigma]])
+    for index, output in enumerate(network.add_all(layers.NonMaxSuppression(count), *inputs)):
+        network.output(f"y{index}", output)
+    return Case(network)
+
+
 @pytest.mark.parametrize(
     ("cpu", "seeds"), [("local", range(16)), ("cortex-a53", range(16, 24)), ("cortex-a7", range(24, 32))]
 )
 def test_detections_are_the_references(cpu, seeds):
-    check([detector(seed) for seed in seeds], cpu, "portable")
+    check(
+        [*map(detector, seeds), suppression(50, 60, 0), suppression(50, 9, 0.3), suppression(0, 2, 0)], cpu, "portable"
+    )

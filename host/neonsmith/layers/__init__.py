@@ -13,7 +13,7 @@ from neonsmith.layers.conversion import (
     Quantize,
 )
 from neonsmith.layers.convolution import Convolution2d, Convolution3d, DepthwiseConvolution2d
-from neonsmith.layers.detection import DetectionPostProcess
+from neonsmith.layers.detection import DetectionPostProcess, NonMaxSuppression
 from neonsmith.layers.elementwise import (
     Activation,
     Comparison,
@@ -110,6 +110,7 @@ __all__ = [
     "Merge",
     "Minimum",
     "Multiplication",
+    "NonMaxSuppression",
     "Normalization",
     "Output",
     "Pad",

@@ -1,4 +1,4 @@
-"""Turns a single-shot detector's raw outputs into a short list of boxes."""
+"""Turns a detector's raw outputs into a short list of boxes."""
 
 from dataclasses import dataclass
 
@@ -75,12 +75,48 @@ class DetectionPostProcess(Layer):
     def _suppress(self, boxes: Array, scores: Array, limit: int) -> list[int]:
         order = np.argsort(-scores, stable=True)
         order, kept = order[scores[order] >= np.float32(self.score_threshold)], list[int]()
-        areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
         while len(order) and len(kept) < limit:
-            best, order = order[0], order[1:]
-            kept.append(best)
-            sides = np.minimum(boxes[best, 2:], boxes[order, 2:]) - np.maximum(boxes[best, :2], boxes[order, :2])
-            shared = np.maximum(sides, 0).prod(axis=1)
-            overlaps = shared / (areas[best] + areas[order] - shared) > np.float32(self.iou_threshold)
-            order = order[~(overlaps & (areas[best] > 0) & (areas[order] > 0))]
+            kept.append(order[0])
+            order = order[1:][~(_overlaps(boxes[order[0]], boxes[order[1:]]) > np.float32(self.iou_threshold))]
         return kept
+
+
+@dataclass(frozen=True)
+class NonMaxSuppression(Layer):
+    """Picks up to `count` boxes, best first. It gives their int32 indices, their scores, and how many there are.
+
+    It takes boxes [n, 4] as any two opposite corners (y, x, y, x), scores [n], and three scalars. A box must score
+    above the score threshold, and is dropped when its overlap with a picked one reaches the IoU threshold. With a
+    positive sigma, a smaller overlap lowers its score (Soft-NMS). The lower index wins a tie. Unused slots are zeros.
+    """
+
+    count: int
+
+    def infer(
+        self, boxes: Tensor, scores: Tensor, iou_threshold: Tensor, score_threshold: Tensor, sigma: Tensor
+    ) -> tuple[TensorInfo, ...]:
+        scalars = iou_threshold, score_threshold, sigma
+        require(all(x.dtype == np.float32 for x in (boxes, scores, *scalars)), "the inputs must be float32")
+        require(scores.rank == 1 and boxes.shape == (*scores.shape, 4), "it needs boxes [n, 4] and scores [n]")
+        require(all(x.info.size == 1 for x in scalars), "the thresholds and sigma must be single numbers")
+        require(self.count >= 1, "the count must be positive")
+        return TensorInfo([self.count], np.int32), TensorInfo([self.count], np.float32), TensorInfo((), np.int32)
+
+    def evaluate(self, boxes: Tensor, scores: Tensor, *scalars: Tensor) -> tuple[Array, ...]:
+        iou_threshold, score_threshold, sigma = (x.value.flat[0] for x in scalars)
+        corners, left = np.sort(boxes.value.reshape(-1, 2, 2), axis=1).reshape(-1, 4), scores.value.copy()
+        indices, picked, found = np.zeros(self.count), np.zeros(self.count), 0
+        while found < self.count and (alive := left > score_threshold).any():
+            best = np.argmax(np.where(alive, left, -np.inf))
+            indices[found], picked[found], found = best, left[best], found + 1
+            overlaps = _overlaps(corners[best], corners)
+            left = left * np.exp(-0.5 / sigma * overlaps * overlaps) if sigma > 0 else left
+            left[~alive | (overlaps >= iou_threshold)] = left[best] = np.nan
+        return indices, picked, np.array(found)
+
+
+def _overlaps(box: Array, others: Array) -> Array:
+    """Return the intersection over union with each of the others, which is 0 for an empty box."""
+    area, areas = ((x[..., 2] - x[..., 0]) * (x[..., 3] - x[..., 1]) for x in (box, others))
+    shared = np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0).prod(axis=1)
+    return np.where((area > 0) & (areas > 0), shared / (area + areas - shared), 0)

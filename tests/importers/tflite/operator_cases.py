@@ -197,6 +197,9 @@ def weighted():
     yield "CONV_2D", operands, {"stride_h": 1, "stride_w": 1, "quantized_bias_type": "int32", **options}
     geometry = {"stride_d": 2, "stride_h": 1, "stride_w": 3, "dilation_h_factor": 2}
     yield "CONV_3D", [x(1, 5, 6, 7, 2), f(2, 3, 2, 2, 4), f(4)], {**geometry, "fused_activation_function": "RELU"}
+    for padding, shape in (("SAME", [1, 5, 4, 6, 3]), ("VALID", [1, 7, 8, 5, 3])):
+        operands = [shape, f(2, 3, 2, 3, 4), x(1, 3, 4, 2, 4), f(3)]
+        yield "CONV_3D_TRANSPOSE", operands, {**geometry, "padding": padding, "dtype": "float32"}
     for dtype in ("float32", *SIGNED):
         yield "BATCH_MATMUL", [x(2, 1, 5, 4, dtype=dtype), x(3, 4, 6, dtype=dtype)], out(dtype, 40)
         yield (
@@ -336,6 +339,10 @@ def indexing():
             {"axis": axis, "dtype": "float32"},
         )
     yield "REVERSE_SEQUENCE", [x(5, 3, 2), fed(np.int32([2, 5, 0]))], {"seq_dim": 0, "batch_dim": 1}
+    candidates = [x(40, 4), x(40, low=0, high=1), 30, x(low=0.3, high=0.4), np.float32(0.2)]
+    yield "NON_MAX_SUPPRESSION_V4", candidates, {"outputs": ("int32", "int32")}
+    for sigma in (0, 0.2):
+        yield "NON_MAX_SUPPRESSION_V5", [*candidates, np.float32(sigma)], {"outputs": ("int32", "float32", "int32")}
     yield "MATRIX_DIAG", [x(2, 3)], {}
     yield "MATRIX_SET_DIAG", [x(2, 3, 4), x(2, 3)], {}
     yield "BUCKETIZE", [fed(np.float32([-5, 0, 0.5, 1, 9]))], {"boundaries": [0.0, 1.0, 2.5], "dtype": "int32"}

@@ -140,8 +140,8 @@ def test_a_result_that_other_tools_have_got_wrong(operator, operands, options, r
 @pytest.mark.parametrize("operator", ["CONV_2D", "FULLY_CONNECTED"])
 def test_the_scales_of_uint8_multiply_in_double_precision(operator):
     """With these scales and sums, a product in float32 gives a different step."""
-    scale, weights = 0.023528477177023888, quantized(np.zeros((2**15, 1, 1, 1)), "uint8", 0.0151482)
-    x, sums = fed(quantized(np.zeros((1, 1, 1, 1)), "uint8", scale)), np.arange(2**15) * 509
+    scale, weights = 0.023528477177023888, quantized(np.zeros((2, 1, 1, 1)), "uint8", 0.0151482)
+    x, sums = fed(quantized(np.zeros((1, 1, 1, 1)), "uint8", scale)), [16644669, 16644670]
     if operator == "FULLY_CONNECTED":
         weights = Tensor.constant(weights.value.reshape(-1, 1), weights.quantization)
     bias = quantized(sums, "int32", scale * weights.scale)

@@ -9,7 +9,7 @@ from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.fourier import fourier_family
 from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
-from neonsmith.backends.portable.detection import DETECTION
+from neonsmith.backends.portable.detection import DETECTION, SUPPRESSION
 from neonsmith.backends.portable.elementwise import ELEMENTWISE
 from neonsmith.backends.portable.weighted import DEPTHWISE, PRODUCTS
 from neonsmith.backends.recurrence import recurrence_family, standardize_family
@@ -30,6 +30,7 @@ class PortableBackend(FamilyBackend):
         standardize_family(neon=False),
         fourier_family(neon=False),
         DETECTION,
+        SUPPRESSION,
         PRODUCTS,
         DEPTHWISE,
     )

@@ -4,9 +4,10 @@ from neonsmith.backends.families import Family, Lowering
 from neonsmith.backends.rendering import render
 from neonsmith.backends.workload import Workload
 from neonsmith.graph import Node
-from neonsmith.layers import DetectionPostProcess
+from neonsmith.layers import DetectionPostProcess, NonMaxSuppression
 
 CANDIDATE_BYTES, BOX_BYTES = 8, 16
+HEADERS = ("suppression.h",)
 
 
 def lower_detection(node: Node, lowering: Lowering) -> Workload:
@@ -19,9 +20,15 @@ def lower_detection(node: Node, lowering: Lowering) -> Workload:
     )
     kernel = f"{scores.dtype}_{'regular' if layer.regular else 'fast'}_nms_portable"
     scratch = boxes * CANDIDATE_BYTES + limit * BOX_BYTES
-    return Workload(
-        kernel, (node,), node.inputs, node.outputs, source, headers=("suppression.h",), scratch_bytes=scratch
-    )
+    return Workload(kernel, (node,), node.inputs, node.outputs, source, headers=HEADERS, scratch_bytes=scratch)
+
+
+def lower_suppression(node: Node, lowering: Lowering) -> Workload:
+    boxes = node.inputs[0].shape[0]
+    source = render("portable/suppression.c.j2", boxes=boxes, count=node.output.shape[0])
+    kernel, scratch = "float32_nms_portable", boxes * CANDIDATE_BYTES
+    return Workload(kernel, (node,), node.inputs, node.outputs, source, headers=HEADERS, scratch_bytes=scratch)
 
 
 DETECTION = Family((DetectionPostProcess,), lower_detection)
+SUPPRESSION = Family((NonMaxSuppression,), lower_suppression)

@@ -1,14 +1,15 @@
-"""Converts the custom operator that ends TensorFlow's object detectors."""
+"""Converts the operators that end object detectors."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from flatbuffers import flexbuffers
 
 from neonsmith import layers
 from neonsmith.errors import ModelError, require
 from neonsmith.graph import Tensor
-from neonsmith.importers.tflite.operation import Operation, converts
+from neonsmith.importers.tflite.operation import Operation, converts, integer
 
 # The layer's attribute and type for each option.
 OPTIONS: dict[str, tuple[str, type]] = {
@@ -33,6 +34,15 @@ def detection(op: Operation, encodings: Tensor, scores: Tensor, anchors: Tensor)
     attributes = {attribute: kind(given[name]) for name, (attribute, kind) in OPTIONS.items() if name in given}
     layer = layers.DetectionPostProcess(scales=tuple(float(given[name]) for name in SCALES), **attributes)
     return op.add_all(layer, encodings, scores, anchors)
+
+
+@converts("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+def suppression(op: Operation, boxes: Tensor, scores: Tensor, count: Tensor, *scalars: Tensor) -> Sequence[Tensor]:
+    """V4 takes no sigma, and gives no scores."""
+    layer = layers.NonMaxSuppression(integer(count, "number of outputs"))
+    if op.kind.endswith("V5"):
+        return op.add_all(layer, boxes, scores, *scalars)
+    return op.add_all(layer, boxes, scores, *scalars, np.zeros((), np.float32))[::2]
 
 
 def _numbers(content: bytes) -> dict[str, Any]:

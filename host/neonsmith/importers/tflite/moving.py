@@ -9,7 +9,6 @@ import tflite
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
-from neonsmith.importers import limits
 from neonsmith.importers.tflite.operation import Operation, converts, integer, integers, pairs
 from neonsmith.layers.axes import positive_axis, resized
 
@@ -134,17 +133,18 @@ def mirror_pad(op: Operation, x: Tensor, padding: Tensor) -> Tensor:
 
 @converts("DILATE")
 def dilate(op: Operation, x: Tensor, factors: Tensor, value: Tensor) -> Tensor:
+    return dilated(op, op.reinterpret(x, None), integers(factors, "dilations"), value.value.item())
+
+
+def dilated(op: Operation, x: Tensor, factors: Sequence[int], value: float = 0) -> Tensor:
     """Each element gets its gap after it, on an axis of its own, and the last gap is cut off."""
-    filling, quantization = value.value.item(), x.quantization
-    x = op.reinterpret(x, None)
-    for axis, (size, factor) in enumerate(zip(x.shape, integers(factors, "dilations"), strict=True)):
+    for axis, (size, factor) in enumerate(zip(x.shape, factors, strict=True)):
         if factor != 1:
-            limits.check_tensor(op.name, resized(x.shape, axis, size * factor), x.dtype.itemsize)
             margins = tuple((0, factor - 1 if place == axis + 1 else 0) for place in range(x.rank + 1))
-            spread = op.add(layers.Pad(margins, value=filling), op.reshape(x, resized(x.shape, axis, size, 1)))
+            spread = op.step(layers.Pad(margins, value=value), op.reshape(x, resized(x.shape, axis, size, 1)))
             joined = op.reshape(spread, resized(x.shape, axis, size * factor))
             x = op.step(layers.StridedSlice.along(axis, 0, (size - 1) * factor + 1), joined)
-    return op.reinterpret(x, quantization)
+    return x
 
 
 @converts("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")

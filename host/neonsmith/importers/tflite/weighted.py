@@ -9,8 +9,10 @@ import tflite
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
+from neonsmith.importers.tflite.moving import dilated
 from neonsmith.importers.tflite.operation import Operation, converts, integers
 from neonsmith.layers.weighted import Weighted
+from neonsmith.layers.window import windows
 
 
 def _operands(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None) -> list[Tensor]:
@@ -67,6 +69,19 @@ def transposed(op: Operation, shape: Tensor, weights: Tensor, x: Tensor, bias: T
     require(len(sizes) == 4, f"its output shape must have 4 sizes, not {list(sizes)}")
     layer = layers.TransposeConvolution2d(_strides(op), op.padding(), output_size=sizes[1:3], **_rescaling(op, x, bias))
     return op.add(layer, *_operands(op, x, weights, bias))
+
+
+@converts("CONV_3D_TRANSPOSE")
+def transposed_3d(op: Operation, shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    """This is a convolution with the flipped kernel, over the data with its strides as gaps."""
+    sizes, strides, dilations = integers(shape, "output shape")[1:-1], _strides(op, "dhw"), _dilations(op, "dhw")
+    require(x.rank == weights.rank == len(sizes) + 2 == 5, "the data, the weights and the output must have 5 axes")
+    geometry = windows(sizes, weights.shape[:3], strides, dilations, op.padding())
+    require(tuple(w.count for w in geometry) == x.shape[1:-1], f"an output of {list(sizes)} does not fit the data")
+    padding = tuple((w.span - 1 - w.before, w.size + w.before - 1 - (w.count - 1) * w.stride) for w in geometry)
+    flipped = op.step(layers.Transpose((3, 0, 1, 2, 4)), op.step(layers.ReverseV2((0, 1, 2)), weights))
+    layer = layers.Convolution3d(padding=padding, dilation=dilations, bounds=op.bounds())
+    return op.add(layer, *_operands(op, dilated(op, x, (1, *strides, 1)), flipped, bias))
 
 
 @converts("Convolution2DTransposeBias", note="MediaPipe's custom operator")
