@@ -78,7 +78,8 @@ def test_work_grows_in_proportion_to_depth(steps, left):
             sys.setprofile(None)
         return counted
 
-    assert calls(200) < 2.1 * calls(100)
+    short, middle, long = map(calls, (120, 180, 240))
+    assert long - middle <= 1.01 * (middle - short)
 
 
 def test_a_chain_of_thousands_collapses_and_keeps_its_ends_as_sources():

@@ -72,6 +72,11 @@ SCALAR = np.float32
 
 FIRES = [
     ("lower", chain(ly.Permute((0, 2, 3, 1))), "Transpose"),
+    (
+        "lower_to_convolution_2d",
+        chain((ly.Convolution3d(), normal(2, 1, 3, 3, 4)), RELU, shape=(1, *IMAGE)),
+        "Reshape Convolution2d Reshape",
+    ),
     ("remove_dead_layer", with_dead_layer(True), "Activation"),
     ("fold_constants", on_constant(ly.Cast("float16"), ly.ConvertFp16ToFp32(), ly.Permute((0,))), "ElementwiseBinary"),
     ("fold_constants", on_constant(ly.Quantize("int8", SCALE), ly.Dequantize()), "ElementwiseBinary"),
@@ -140,6 +145,7 @@ FIRES = [
 
 SPARES = [
     ("lower", chain(CONV)),
+    ("lower_to_convolution_2d", chain(CONV)),
     ("remove_dead_layer", with_dead_layer(False)),
     ("fold_constants", on_constant(ly.Debug())),
     ("fold_constants", chain(ly.Shape(), ly.BroadcastTo((1 << 19, 4)))),
