@@ -17,6 +17,7 @@ __all__ = ["load"]
 FORMATS: tuple[tuple[str, Callable[[bytes], bool], str], ...] = (
     ("saved network", lambda content: content.startswith(saving.MAGIC), "neonsmith.importers.saved"),
     ("TFLite", lambda content: content[4:8] == b"TFL3", "neonsmith.importers.tflite"),
+    ("ONNX", lambda content: content[:1] == b"\x08", "neonsmith.importers.onnx"),  # the tag of its first field
 )
 
 

@@ -18,12 +18,13 @@ FOLDED_ELEMENTS = 1024
 class Builder:
     """Adds layers to a network, within the limits.
 
-    Layers on small constants are worked out at once, because later operators need shapes and axes as numbers. Weights
-    and whatever is quantised are left to the rewrites.
+    Layers on small constants are worked out at once, because later operators need shapes and axes as numbers. With
+    `folds_weights`, so are those on large constants, unless they grow. Whatever is quantised is left to the rewrites.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, folds_weights: bool = False) -> None:
         self.network = Network(name)
+        self._folds_weights = folds_weights
         self._layers = 0
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike, quantization: Quantization | None = None) -> Tensor:
@@ -34,9 +35,10 @@ class Builder:
         self.count_layer()
         limits.check_attributes(layer)
         tensors = [given if isinstance(given, Tensor) else self.network.constant(given) for given in inputs]
-        if all(tensor.is_constant and _is_small(tensor) for tensor in tensors):
+        most = max([FOLDED_ELEMENTS, *(tensor.info.size for tensor in tensors if self._folds_weights)])
+        if all(tensor.is_constant and _is_foldable(tensor, most) for tensor in tensors):
             outputs = _checked(Node.create(name, layer, tensors).outputs)
-            if all(map(_is_small, outputs)):
+            if all(_is_foldable(output, most) for output in outputs):
                 with np.errstate(all="ignore"):
                     return tuple(Tensor(name, folded.info, folded.data) for folded in layer.fold(tensors))
         return _checked(self.network.add_all(layer, *tensors, name=name))
@@ -47,8 +49,8 @@ class Builder:
         limits.check_layers(self._layers)
 
 
-def _is_small(tensor: Tensor) -> bool:
-    return tensor.info.size <= FOLDED_ELEMENTS and not tensor.quantization
+def _is_foldable(tensor: Tensor, most: int) -> bool:
+    return tensor.info.size <= most and not tensor.quantization
 
 
 def _checked(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

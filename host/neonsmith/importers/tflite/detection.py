@@ -9,7 +9,8 @@ from flatbuffers import flexbuffers
 from neonsmith import layers
 from neonsmith.errors import ModelError, require
 from neonsmith.graph import Tensor
-from neonsmith.importers.tflite.operation import Operation, converts, integer
+from neonsmith.importers.spelling import integer
+from neonsmith.importers.tflite.operation import Operation, converts
 
 # The layer's attribute and type for each option.
 OPTIONS: dict[str, tuple[str, type]] = {

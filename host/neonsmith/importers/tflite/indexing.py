@@ -8,7 +8,8 @@ from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Shape, Tensor
 from neonsmith.importers import limits
-from neonsmith.importers.tflite.operation import Operation, converts, integer, integers
+from neonsmith.importers.spelling import integer, integers
+from neonsmith.importers.tflite.operation import Operation, converts
 from neonsmith.layers.axes import positive_axis
 
 SEGMENTS: dict[str, Any] = {

@@ -9,7 +9,8 @@ import tflite
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
-from neonsmith.importers.tflite.operation import Operation, converts, integer, integers, pairs
+from neonsmith.importers.spelling import integer, integers
+from neonsmith.importers.tflite.operation import Operation, converts, pairs
 from neonsmith.layers.axes import positive_axis, resized
 
 moves = partial(converts, by_parts=True)

@@ -9,7 +9,9 @@ import tflite
 
 from neonsmith import layers
 from neonsmith.errors import require
-from neonsmith.graph import Array, Layer, Quantization, Tensor
+from neonsmith.graph import Quantization, Tensor
+from neonsmith.importers.building import Builder
+from neonsmith.importers.spelling import Spelling, integers
 from neonsmith.importers.tflite.file import Declaration, Operator, names_of
 from neonsmith.layers.arithmetic import UNBOUNDED, Bounds
 
@@ -62,7 +64,7 @@ def converts(*kinds: str, note: str = "", by_parts: bool = False) -> Callable[[F
 
 
 @dataclass
-class Operation:
+class Operation(Spelling):
     """Options are read through `option`, so that any which no converter reads can be refused."""
 
     walk: "Walk"
@@ -72,6 +74,10 @@ class Operation:
     intermediates: Sequence[Declaration]
     read: set[str] = field(default_factory=set)
     assigned: dict[int, Tensor] = field(default_factory=dict)  # new values of variable inputs, by their position
+
+    @property
+    def builder(self) -> Builder:
+        return self.walk.builder
 
     @property
     def kind(self) -> str:
@@ -107,28 +113,6 @@ class Operation:
         require(code in (0, 1), f"its padding is {code}, and not SAME or VALID")
         return "same" if code == tflite.Padding.SAME else "valid"
 
-    def add(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
-        """Add the layer that does the operator's work, under the operator's name."""
-        return self.add_all(layer, *inputs)[0]
-
-    def add_all(self, layer: Layer, *inputs: Tensor | Array) -> tuple[Tensor, ...]:
-        return self.walk.builder.add_all(self.name, layer, *inputs)
-
-    def step(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
-        """Add a layer that prepares or finishes the work."""
-        return self.walk.builder.add_all(f"{self.name}/{type(layer).__name__}", layer, *inputs)[0]
-
-    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        return x if x.shape == tuple(shape) else self.step(layers.Reshape(tuple(shape)), x)
-
-    def reinterpret(self, x: Tensor, quantization: Quantization | None) -> Tensor:
-        """Return the same stored values, with another meaning."""
-        if x.quantization == quantization:
-            return x
-        if x.is_constant:
-            return Tensor.constant(x.value, quantization, x.name)
-        return self.step(layers.Reinterpret(quantization), x)
-
     def clamp(self, x: Tensor) -> Tensor:
         """Apply the fused activation as a layer of its own."""
         low, high = self.bounds()
@@ -140,18 +124,6 @@ class Operation:
             # The first hybrid models declared their signed weights as uint8.
             x = Tensor.constant(x.value.view(np.int8), x.quantization, x.name)
         return x if x.dtype == np.float32 else self.step(layers.Dequantize(), x)
-
-
-def integers(x: Tensor, what: str) -> tuple[int, ...]:
-    """Return the values of an input that decides a shape."""
-    require(x.is_constant, f"its {what} must be known when compiling, but {x.name!r} depends on the model's inputs")
-    require(x.dtype.kind in "iu" and x.info.size <= 1024, f"its {what} must be a few integers, not {x.info}")
-    return tuple(x.value.ravel().tolist())
-
-
-def integer(x: Tensor, what: str) -> int:
-    require(x.info.size == 1, f"its {what} must be one number, not {x.info}")
-    return integers(x, what)[0]
 
 
 def pairs(x: Tensor, what: str) -> tuple[tuple[int, int], ...]:

@@ -6,7 +6,8 @@ from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
 from neonsmith.importers import limits
-from neonsmith.importers.tflite.operation import Complex, Operation, converts, integers
+from neonsmith.importers.spelling import integers
+from neonsmith.importers.tflite.operation import Complex, Operation, converts
 
 
 @converts("RFFT2D", note="its complex result can be moved, but cannot be an output of the model")

@@ -1,8 +1,6 @@
 """Walks a model's operators in order, giving each tensor its value. Subgraphs that operators call are inlined."""
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from types import NoneType
 
 import numpy as np
@@ -10,9 +8,9 @@ import numpy as np
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Array, Quantization, Tensor
-from neonsmith.graph.layer import check_count
 from neonsmith.importers import limits
 from neonsmith.importers.building import Builder, converting
+from neonsmith.importers.spelling import parameters_for
 from neonsmith.importers.tflite.constants import element_type
 from neonsmith.importers.tflite.file import Declaration, ModelFile, Operator, Subgraph
 from neonsmith.importers.tflite.operation import CONVERTERS, Complex, Converter, Handle, Operation, Value
@@ -124,18 +122,9 @@ def _apply(converter: Converter, op: Operation, inputs: Sequence[Value | None]) 
 
 
 def _check_inputs(converter: Converter, inputs: Sequence[Value | None]) -> None:
-    """A converter's annotations say what each input may be."""
-    check_count(converter.function, inputs)
-    parameters = _parameters(converter.function)
-    for position, given in enumerate(inputs):
-        parameter = parameters[min(position, len(parameters) - 1)]
+    for given, parameter in zip(inputs, parameters_for(converter.function, inputs), strict=True):
         fits = isinstance(given, parameter.annotation) or (converter.by_parts and isinstance(given, Complex))
         require(fits, f"its input {parameter.name!r} is {KINDS[type(given)]}, which it cannot be")
-
-
-@cache
-def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
-    return list(inspect.signature(function).parameters.values())[1:]
 
 
 def _as_declared(op: Operation, value: Value, declared: Declaration) -> Value:

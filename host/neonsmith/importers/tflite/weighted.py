@@ -9,8 +9,9 @@ import tflite
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
+from neonsmith.importers.spelling import integers
 from neonsmith.importers.tflite.moving import dilated
-from neonsmith.importers.tflite.operation import Operation, converts, integers
+from neonsmith.importers.tflite.operation import Operation, converts
 from neonsmith.layers.weighted import Weighted
 from neonsmith.layers.window import windows
 

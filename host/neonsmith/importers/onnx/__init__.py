@@ -1,0 +1,93 @@
+"""Imports ONNX models. Each family of operators has a module here, which registers its converters."""
+
+import shlex
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from neonsmith import layers
+from neonsmith.errors import ModelError, UsageError, require
+from neonsmith.graph import Tensor
+from neonsmith.importers.building import Builder
+from neonsmith.importers.onnx import (  # noqa: F401
+    control,
+    dynamic,
+    elementwise,
+    fused,
+    indexing,
+    moving,
+    norms,
+    pooling,
+    qoperators,
+    quantization,
+    recurrent,
+    reductions,
+    resizing,
+    shapes,
+    weighted,
+)
+from neonsmith.importers.onnx.constants import Constants, boundary_type, computed_type
+from neonsmith.importers.onnx.nodes import text
+from neonsmith.importers.onnx.walk import Walk
+from neonsmith.importers.source import Declared, Shapes, Source, input_shapes
+from neonsmith.network import Network
+
+UNNAMED_SIZES = ("", "?", "None", "-1")  # what exporters call sizes that need not equal each other
+
+
+def read(source: Source) -> Network:
+    if source.signature is not None:
+        raise UsageError(f"{source.path} is an ONNX model, which has no signatures to choose from.")
+    try:
+        model = onnx.ModelProto.FromString(source.content)
+    except DecodeError:
+        raise ModelError("it begins as an ONNX model, but is cut short or damaged. Export or copy it again") from None
+    require(model.graph.output, "the model has no outputs")
+    builder = Builder(source.path.stem, folds_weights=True)
+    walk = Walk(model, builder, Constants(source.path))
+    walk.refuse_missing([model.graph], walk.top)
+
+    # Older models list their weights among the inputs too.
+    weights = {x.name for x in model.graph.initializer} | {x.values.name for x in model.graph.sparse_initializer}
+    declared = [value for value in model.graph.input if value.name not in weights]
+    fixed = input_shapes({text(value.name): _open_shape(value, source.shapes) for value in declared}, source.shapes)
+    inputs = {}
+    for value in declared:
+        name, code = text(value.name), value.type.tensor_type.elem_type
+        x = builder.input(name, fixed[name], boundary_type(code, f"the input {name!r}"))
+        inputs[value.name] = _converted(builder, name, x, computed_type(code).name)
+
+    for value, result in zip(model.graph.output, walk.run(model.graph, inputs, walk.top), strict=True):
+        name, code = text(value.name), value.type.tensor_type.elem_type
+        if not isinstance(result, Tensor):
+            raise ModelError(f"the output {name!r} is a sequence, and outputs must be tensors")
+        dtype = boundary_type(code, f"the output {name!r}") if code else result.dtype
+        fits = not code or computed_type(code) == result.dtype
+        require(fits, f"the output {name!r} is declared {dtype}, but its operator gives {result.dtype}")
+        builder.network.output(name, _converted(builder, name, result, dtype.name))
+    return builder.network
+
+
+def _open_shape(value: onnx.ValueInfoProto, given: Shapes) -> Declared:
+    name, tensor = text(value.name), value.type.tensor_type
+    require(value.type.HasField("tensor_type"), f"the input {name!r} is not a tensor, and inputs must be tensors")
+    if tensor.HasField("shape"):
+        return [_open_size(dimension) for dimension in tensor.shape.dim]
+    if name not in given:
+        flag = shlex.quote(f"{name}=1x3x224x224")
+        raise UsageError(f"The model does not say what shape its input {name!r} has. Give it, as in --shape {flag}.")
+    return [None] * len(given[name])
+
+
+def _open_size(dimension: onnx.TensorShapeProto.Dimension) -> int | str | None:
+    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+        return dimension.dim_value
+    return None if dimension.dim_param in UNNAMED_SIZES else text(dimension.dim_param)
+
+
+def _converted(builder: Builder, name: str, x: Tensor, dtype: str) -> Tensor:
+    """Return plain values of a type: ONNX's tensors carry no scales."""
+    if x.dtype == dtype and not x.quantization:
+        return x
+    layer = layers.Reinterpret() if x.quantization else layers.Cast(dtype)
+    return builder.add_all(f"{name}/{type(layer).__name__}", layer, x)[0]

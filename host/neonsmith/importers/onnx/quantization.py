@@ -1,0 +1,76 @@
+"""Converts QuantizeLinear and DequantizeLinear. The rewrites turn the float layers between them into integer ones."""
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Quantization, Tensor
+from neonsmith.importers.onnx.constants import computed_type
+from neonsmith.importers.onnx.operation import Operation, along, converts
+from neonsmith.layers.axes import positive_axis, resized
+
+
+@converts("QuantizeLinear", "com.microsoft.QuantizeLinear", note="to int8, uint8 or int16")
+def quantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
+    op.implied("saturate")  # of 8-bit floats, which are refused
+    require(computed_type(op.integer("precision", 0) or 1).kind == "f", "its attribute precision is not a float type")
+    code = op.integer("output_dtype", 0)
+    zero_point = zero_point or Tensor.constant(np.zeros(scale.shape, computed_type(code) if code else np.uint8))
+    return quantize(op, op.cast(x, "float32"), scale, zero_point, op.integer("axis", 1), op.integer("block_size", 0))
+
+
+@converts("DequantizeLinear", "com.microsoft.DequantizeLinear", note="weights may have 2 or 4 bits", scaled=True)
+def dequantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
+    require(computed_type(op.integer("output_dtype", 0) or 1).kind == "f", "its attribute output_dtype is not a float")
+    return dequantize(op, x, scale, zero_point, op.integer("axis", 1), op.integer("block_size", 0))
+
+
+def quantize(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1, block: int = 0) -> Tensor:
+    """Only a tensor that comes at run time and has one scale keeps it, since layers could not move any other."""
+    dtype = zero_point.dtype
+    require(dtype.kind in "iu", f"its zero point must be an integer, and is {dtype}")
+    if quantization := _fixed(x, scale, zero_point, axis, block):
+        layer = layers.Quantize(dtype.name, quantization, "even")
+        if x.is_constant:
+            return op.reinterpret(layer.fold([x])[0], None)
+        result = op.step(layer, x)
+        return result if quantization.axis is None else op.reinterpret(result, None)
+    steps = op.unary("round", op.binary("divide", x, _spread(op, x, scale, axis, block)))
+    return op.cast(op.binary("add", steps, _spread(op, x, op.cast(zero_point, "float32"), axis, block)), dtype)
+
+
+def dequantize(
+    op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int = 1, block: int = 0
+) -> Tensor:
+    require(x.dtype.kind in "iu", f"its data must be integers, and is {x.dtype}")
+    require(not zero_point or zero_point.dtype == x.dtype, f"its zero point must be {x.dtype}, as its data is")
+    if quantization := _fixed(x, scale, zero_point, axis, block):
+        return op.step(layers.Dequantize(), op.reinterpret(x, quantization))
+    steps = op.cast(x, "float32")
+    if zero_point:
+        steps = op.binary("subtract", steps, _spread(op, x, op.cast(zero_point, "float32"), axis, block))
+    return op.binary("multiply", steps, _spread(op, x, scale, axis, block))
+
+
+def _fixed(x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block: int) -> Quantization | None:
+    """Return the quantisation, unless it comes at run time, goes by blocks, or has a scale that is not positive."""
+    if not scale.is_constant or (zero_point and not zero_point.is_constant) or not scale.info.size:
+        return None
+    several = scale.info.size > 1
+    if (several and (block or scale.rank > 1)) or not (np.isfinite(scale.value) & (scale.value > 0)).all():
+        return None
+    return Quantization(
+        scale.value, zero_point.value if zero_point else 0, positive_axis(axis, x.rank) if several else None
+    )
+
+
+def _spread(op: Operation, x: Tensor, values: Tensor, axis: int, block: int) -> Tensor:
+    """Return scales or zero points in a shape that broadcasts against the data."""
+    if values.info.size == 1:
+        return op.reshape(values, ())
+    axis = positive_axis(axis, x.rank)
+    if not block:
+        return op.reshape(values, along(axis, x.rank)) if values.rank == 1 else values
+    fits = block > 0 and values.shape == resized(x.shape, axis, -(-x.shape[axis] // block))
+    require(fits, f"{values.info} does not hold a value for each block of {block} in {x.info}")
+    return op.step(layers.Gather(axis), values, np.arange(x.shape[axis]) // block)

@@ -1,0 +1,72 @@
+"""What the converters of every format use to check an operator's inputs, and to spell it in layers."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Array, Layer, Quantization, Tensor
+from neonsmith.graph.layer import check_count
+from neonsmith.importers.building import FOLDED_ELEMENTS, Builder
+
+
+class Spelling:
+    """Adds the layers of one operator, under its name."""
+
+    name: str
+
+    @property
+    def builder(self) -> Builder:
+        raise NotImplementedError
+
+    def add(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
+        """Add the layer that does the operator's work."""
+        return self.add_all(layer, *inputs)[0]
+
+    def add_all(self, layer: Layer, *inputs: Tensor | Array) -> tuple[Tensor, ...]:
+        return self.builder.add_all(self.name, layer, *inputs)
+
+    def step(self, layer: Layer, *inputs: Tensor | Array) -> Tensor:
+        """Add a layer that prepares or finishes the work."""
+        return self.builder.add_all(f"{self.name}/{type(layer).__name__}", layer, *inputs)[0]
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return x if x.shape == tuple(shape) else self.step(layers.Reshape(tuple(shape)), x)
+
+    def reinterpret(self, x: Tensor, quantization: Quantization | None) -> Tensor:
+        """Return the same stored values, with another meaning."""
+        if x.quantization == quantization:
+            return x
+        if x.is_constant:
+            return Tensor.constant(x.value, quantization, x.name)
+        return self.step(layers.Reinterpret(quantization), x)
+
+
+def parameters_for(converter: Callable[..., object], inputs: Sequence[object]) -> list[inspect.Parameter]:
+    """Return the parameter that takes each input. Its annotation says what that input may be."""
+    check_count(converter, inputs)
+    parameters = _parameters(converter)
+    return [parameters[min(position, len(parameters) - 1)] for position in range(len(inputs))]
+
+
+@cache
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())[1:]
+
+
+def known(x: Tensor, what: str) -> Array:
+    require(x.is_constant, f"its {what} must be known when compiling, but {x.name!r} depends on the model's inputs")
+    return x.value
+
+
+def integers(x: Tensor, what: str) -> tuple[int, ...]:
+    """Return the values of an input that decides a shape."""
+    values = known(x, what)
+    require(x.dtype.kind in "iu" and values.size <= FOLDED_ELEMENTS, f"its {what} must be a few integers, not {x.info}")
+    return tuple(values.ravel().tolist())
+
+
+def integer(x: Tensor, what: str) -> int:
+    require(x.info.size == 1, f"its {what} must be one number, not {x.info}")
+    return integers(x, what)[0]
