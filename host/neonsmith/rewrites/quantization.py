@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neonsmith import layers
-from neonsmith.graph import Layer, Node, Quantization, Tensor
+from neonsmith.graph import Array, Layer, Node, Quantization, Tensor
 from neonsmith.layers import Dequantize, Quantize
 from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, Bounds
 from neonsmith.layers.blocks import Blocked
@@ -21,6 +21,7 @@ from neonsmith.rewrites.digits import has_channel_scales
 from neonsmith.rewrites.engine import Replacement, Site, rule
 from neonsmith.rewrites.fusion import as_clamp, in_turn
 
+_MOST_BIAS = 2**30  # leaves the other half of 32 bits to the sums
 _MOVING = (
     Blocked,
     layers.ChannelShuffle,
@@ -128,19 +129,35 @@ def _integer_inputs(site: Site, node: Node) -> list[Tensor] | None:
         return None
     if not has_bias:
         return found
-    bias = _integer_bias(_quantized(site, node.inputs[2]) or node.inputs[2], *found)
-    return [*found, bias] if bias else None
+    return _with_integer_bias(_quantized(site, node.inputs[2]) or node.inputs[2], *found)
 
 
-def _integer_bias(bias: Tensor, x: Tensor, weights: Tensor) -> Tensor | None:
-    """Return the bias in steps of the sums, whose scale is the product of the data's and the weights'."""
+def _with_integer_bias(bias: Tensor, x: Tensor, weights: Tensor) -> list[Tensor] | None:
+    """Give the bias in steps of the sums, whose scale is the product of the data's and the weights'."""
     assert weights.quantization
     wanted = x.scale * np.array(weights.quantization.scales)
     if not bias.is_constant or wanted.size not in (1, bias.info.size):
         return None
     ratio = np.array(bias.quantization.scales if bias.quantization else 1) / wanted
-    steps = np.rint(centred(bias) * np.where(np.isclose(ratio, 1, rtol=1e-6), 1, ratio))
-    return Tensor.constant(steps.astype(np.int32), name=bias.name) if (np.abs(steps) < 2**30).all() else None
+    steps = centred(bias) * np.where(np.isclose(ratio, 1, rtol=1e-6), 1, ratio)
+    coarser = np.abs(steps) // _MOST_BIAS + 1
+    if not (coarser == 1).all():
+        if not (weights.is_constant and has_channel_scales(weights) and (coarser <= 4).all()):
+            return None
+        weights = _coarsened(weights, coarser)
+    return [x, weights, Tensor.constant(np.rint(steps / coarser).astype(np.int32), name=bias.name)]
+
+
+def _coarsened(weights: Tensor, factors: Array) -> Tensor:
+    """ONNX Runtime's quantiser gives a channel whose weights have died away a bias that fills 32 bits.
+
+    Longer steps leave room for the sums. What such weights lose by them is far below a step of the output.
+    """
+    assert weights.quantization
+    scales, zero_points = weights.quantization.broadcast(weights.rank)
+    values = np.rint(centred(weights) / factors.reshape(scales.shape)) + zero_points
+    quantization = Quantization(scales.ravel() * factors, zero_points, weights.quantization.axis)
+    return Tensor.constant(values.astype(weights.dtype), quantization, weights.name)
 
 
 def _on_steps(bounds: Bounds, quantization: Quantization) -> Bounds:

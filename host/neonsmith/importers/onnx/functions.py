@@ -46,11 +46,9 @@ def standard_body(
         onnx.shape_inference.infer_node_outputs(schema, call, dict(zip(names, types, strict=True)))
         if built:
             described = call.SerializeToString(), [kind.SerializeToString() for kind in types]
-            body = FunctionProto.FromString(
-                schema.get_context_dependent_function_with_opset_version(version, *described)
-            )
+            encoded = schema.get_context_dependent_function_with_opset_version(version, *described)
         else:
-            body = FunctionProto.FromString(schema.get_function_with_opset_version(version))
+            encoded = schema.get_function_with_opset_version(version)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError) as error:
         raise ModelError(f"the standard does not allow it: {' '.join(str(error).split())}") from None
     body = FunctionProto.FromString(encoded)
