@@ -39,6 +39,7 @@ class Workload:
     copies: tuple[Copy, ...] = ()
     headers: tuple[str, ...] = ()  # from kernels_c; math.h, stddef.h, stdint.h and string.h are always included
     rows: int = 1  # the pieces that the work splits into, which need not be rows of an image
+    repeated_macs: int = 0  # what each further range computes again, such as the rows above a window
     scratch_bytes: int = 0
     overread_bytes: int = 0  # how far past the end of an input it may read
     files: tuple[Path, ...] = ()  # a plug-in's own C: the source sees each .h file, and each .c file is linked

@@ -16,4 +16,6 @@ def busiest_thread_share(workloads: Sequence[Workload], threads: int) -> float:
     kernels = [workload for workload in workloads if workload.source and workload.rows]
     work = [kernel.macs + _ELEMENT_MACS * sum(tensor.info.size for tensor in kernel.outputs) for kernel in kernels]
     shares = [math.ceil(kernel.rows / threads) / kernel.rows for kernel in kernels]
-    return sum(amount * share for amount, share in zip(work, shares, strict=True)) / sum(work) if any(work) else 1.0
+    busiest = sum(amount * share for amount, share in zip(work, shares, strict=True))
+    repeated = sum(kernel.repeated_macs for kernel, share in zip(kernels, shares, strict=True) if share < 1)
+    return (busiest + repeated) / sum(work) if any(work) else 1.0

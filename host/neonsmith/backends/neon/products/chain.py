@@ -68,6 +68,13 @@ class Chain:
         return self.depthwise.rows[-1] + 1
 
     @property
+    def repeated_macs(self) -> int:
+        """The head's work on the rows that two neighbouring threads both need."""
+        window = self.depthwise.vertical
+        each_row = self.head.gemm.weights.size * self.depthwise.horizontal.size if self.head else 0
+        return max(0, window.span - window.stride) * each_row
+
+    @property
     def band(self) -> int:
         """The calls of the depthwise layer for each call of the tail."""
         return -(-self.tail.band // self.depthwise.height) if self.tail else 1

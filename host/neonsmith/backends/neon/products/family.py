@@ -152,6 +152,7 @@ def _chain(x: Tensor, head: Direct | None, node: Node, lowering: Lowering) -> Wo
             "neon/products/chain.c.j2", chain=chain, each_image=each_image, **_ends(first, chain.epilogues[-1])
         ),
         rows=x.shape[0] * each_image,
+        repeated_macs=chain.repeated_macs,
         scratch_bytes=chain.scratch["end"],
         overread_bytes=(head or chain.depthwise).overread_bytes,
     )
