@@ -1,0 +1,139 @@
+"""Whether one run is slower than another, and in which layers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from neonsmith.measure.results import Run, Workload
+from neonsmith.measure.statistics import ratio
+
+THRESHOLD = 0.05
+FEWEST_SAMPLES = 5  # with fewer on each side, no order of them is significant
+_EXPLAINED, _MOST_NAMED = 0.8, 5
+
+
+@dataclass(frozen=True)
+class LayerChange:
+    """The time of the same layers in two runs. If they were fused differently, it is that of several workloads."""
+
+    name: str
+    layers: tuple[str, ...]
+    before_us: float  # 0 if they are new
+    after_us: float  # 0 if they are gone
+
+    @property
+    def change_us(self) -> float:
+        return self.after_us - self.before_us
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    outcome: Literal["slower", "faster", "unchanged", "incomparable"]
+    reason: str = ""  # why they are incomparable, in which case nothing below is set
+    change: float = 0  # 0.1 is 10% slower
+    interval: tuple[float, float] = (0, 0)  # of the change, with 99% confidence
+    layers: tuple[LayerChange, ...] = ()  # all of them, in running order
+    culprits: tuple[LayerChange, ...] = ()  # the few that account for the change, largest first
+
+    def __str__(self) -> str:
+        if self.outcome == "incomparable":
+            return f"Not compared: {self.reason}."
+        low, high = self.interval
+        text = f"{self.outcome.capitalize()}: {self.change:+.1%} (99% interval {low:+.1%} to {high:+.1%})."
+        named = [f"{c.name!r} ({c.before_us:,.1f} to {c.after_us:,.1f} us)" for c in self.culprits]
+        return f"{text} The layers that changed most: {', '.join(named)}." if named else text
+
+
+def compare(baseline: Run, run: Run, threshold: float = THRESHOLD) -> Verdict:
+    """Call a run slower or faster only if the change exceeds the threshold and the samples' spread rules out chance."""
+    if reason := next(_obstacles(baseline, run), None):
+        return Verdict(outcome="incomparable", reason=reason)
+    change, low, high = (times - 1 for times in ratio(baseline.samples_us, run.samples_us))
+    layers = layer_changes(baseline, run)
+    direction = (change > threshold and low > 0) - (change < -threshold and high < 0)
+    return Verdict(
+        outcome="slower" if direction > 0 else "faster" if direction < 0 else "unchanged",
+        change=change,
+        interval=(low, high),
+        layers=layers,
+        culprits=_culprits(layers, direction),
+    )
+
+
+def baseline_for(run: Run, candidates: Iterable[Run]) -> Run | None:
+    """Return the run of the same model, threads and options, on the same board or else on one of the same name."""
+    alike = [other for other in candidates if (other.model, other.variant) == (run.model, run.variant)]
+    named = [other for other in alike if other.board_name == run.board_name]
+    return next((other for other in [*named, *alike] if other.identity == run.identity), named[0] if named else None)
+
+
+def unfit(run: Run) -> str | None:
+    """Return why a run can be neither a baseline nor a regression, if so."""
+    if run.emulated:
+        return "its time is emulated"
+    if run.spoilers:
+        return " and ".join(run.spoilers)
+    if len(run.samples_us) < FEWEST_SAMPLES:
+        return f"it has fewer than {FEWEST_SAMPLES} samples"
+    return None
+
+
+def layer_changes(baseline: Run, run: Run) -> tuple[LayerChange, ...]:
+    """Pair the workloads of two runs by the layers that they compute."""
+    workloads = [*run.workloads, *baseline.workloads]
+    leaders: dict[str, str] = {}
+
+    def leader(layer: str) -> str:
+        while leaders.setdefault(layer, layer) != layer:
+            layer = leaders[layer]
+        return layer
+
+    def group(workload: Workload) -> str:
+        return leader((workload.layers or (workload.name,))[0])
+
+    for workload in workloads:
+        for layer in workload.layers:
+            leaders[leader(layer)] = group(workload)
+    members: dict[str, dict[str, None]] = {}
+    for workload in workloads:
+        members.setdefault(group(workload), {}).update(dict.fromkeys(workload.layers))
+
+    def times(of: Run) -> dict[str, float]:
+        totals: dict[str, float] = defaultdict(float)
+        for workload in of.workloads:
+            totals[group(workload)] += workload.time_us
+        return totals
+
+    before, after = times(baseline), times(run)
+    return tuple(LayerChange(name, tuple(layers), before[name], after[name]) for name, layers in members.items())
+
+
+def _obstacles(baseline: Run, run: Run) -> Iterator[str]:
+    for subject, side in (("this run", run), ("the baseline", baseline)):
+        if reason := unfit(side):
+            yield f"{subject} does not count, since {reason}"
+    if any(baseline.board.get(key) != run.board.get(key) for key in ("architecture", "cpu")) or (
+        baseline.identity != run.identity
+    ):
+        yield f"the baseline is from another board ({_described(baseline)}, not {_described(run)})"
+    old, new = baseline.before, run.before
+    if old.allowed_mhz != new.allowed_mhz:
+        yield f"the frequency limit was {old.allowed_mhz} MHz for the baseline, and is now {new.allowed_mhz} MHz"
+    if old.governor != new.governor:
+        yield f"the governor was {old.governor} for the baseline, and is now {new.governor}"
+
+
+def _described(run: Run) -> str:
+    return f"{run.board_name}, {run.board.get('cpu')}, identity {run.identity}"
+
+
+def _culprits(layers: Sequence[LayerChange], direction: int) -> tuple[LayerChange, ...]:
+    """Return the fewest layers that make up most of the net change in a direction, 1 or -1."""
+    remaining = _EXPLAINED * direction * sum(layer.change_us for layer in layers)
+    named = []
+    for layer in sorted(layers, key=lambda layer: -direction * layer.change_us)[:_MOST_NAMED]:
+        if remaining > 0:
+            named.append(layer)
+            remaining -= direction * layer.change_us
+    return tuple(named)
