@@ -1,0 +1,51 @@
+"""The table that `bench` and `report` print, and the sentences below it. Markdown and HTML show the same table."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from neonsmith.measure.results import Run
+from neonsmith.reports.units import duration, size
+
+EMULATED = "Emulated time says nothing of a board's, and is never compared."
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    right: Collection[str] = ()  # the headings of the columns that hold figures
+
+
+def summary(runs: Sequence[Run]) -> Table:
+    """Return a row for each run."""
+    figures = ("median", "95% interval", "p90", "p99", "samples", "start-up", "memory")
+    rows = [(run.model, run.board_name, run.variant, *_figures(run), ", ".join(caveats(run))) for run in runs]
+    return Table(("model", "board", "options", *figures, "note"), rows, figures)
+
+
+def notes(runs: Sequence[Run]) -> list[str]:
+    """Return the warnings that belong with the table."""
+    warned = [f"{title(run)}: {warning}" for run in runs for warning in run.warnings if not run.emulated]
+    return [*warned, EMULATED] if any(run.emulated for run in runs) else warned
+
+
+def title(run: Run) -> str:
+    return f"{run.model} on {run.board_name} ({run.variant})"
+
+
+def caveats(run: Run) -> list[str]:
+    """Return a word for each reason to doubt a run's times."""
+    doubts = {"emulated": run.emulated, "spoiled": run.spoilers, "unstable": not run.stable}
+    return [word for word, applies in doubts.items() if applies]
+
+
+def _figures(run: Run) -> tuple[str, ...]:
+    latency = run.latency_us
+    return (
+        duration(latency.median),
+        f"+/-{latency.uncertainty:.1%}",
+        duration(latency.p90),
+        duration(latency.p99),
+        f"{len(run.samples_us):,}",
+        duration(run.startup_us) if run.startup_us else "-",
+        size(run.peak_memory_bytes) if run.peak_memory_bytes else "-",
+    )
