@@ -1,5 +1,6 @@
 // What the convolution, depthwise and fully connected kernels share.
 #pragma once
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -20,6 +21,26 @@ ALWAYS_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 // Turns uint8 values into int8 ones that are 128 lower, and back.
 ALWAYS_INLINE int8x16_t flipq(int8x16_t x) { return veorq_s8(x, vdupq_n_s8(-128)); }
 ALWAYS_INLINE int8x8_t flip(int8x8_t x) { return veor_s8(x, vdup_n_s8(-128)); }
+
+// Rounds float products to even. Adding 1.5 * 2^23 leaves the integer in the low bits, and keeps larger ones in order.
+ALWAYS_INLINE int32x4_t scale_to_even(int32x4_t x, float32x4_t scale) {
+  const float32x4_t shifted = vaddq_f32(vmulq_f32(vcvtq_f32_s32(x), scale), vdupq_n_f32(0x1.8p23f));
+  return vqsubq_s32(vreinterpretq_s32_f32(shifted), vdupq_n_s32(0x4b400000));
+}
+
+// Rounds double products, with ties away from zero. ARMv7 has no vectors of doubles.
+typedef double double_pair __attribute__((vector_size(16), aligned(8)));
+ALWAYS_INLINE int32x2_t scale_pair(int32x2_t x, double_pair scale) {
+#ifdef __aarch64__
+  return vqmovn_s64(vcvtaq_s64_f64(vmulq_f64(vcvtq_f64_s64(vmovl_s32(x)), (float64x2_t)scale)));
+#else
+  for (int i = 0; i < 2; i++) x[i] = (int32_t)fmax(-0x1p30, fmin(0x1p30, round(x[i] * scale[i])));
+  return x;
+#endif
+}
+ALWAYS_INLINE int32x4_t scale_in_doubles(int32x4_t x, double_pair low, double_pair high) {
+  return vcombine_s32(scale_pair(vget_low_s32(x), low), scale_pair(vget_high_s32(x), high));
+}
 
 // Lane i takes the pair of bytes from lane i ^ 1, or from lane i ^ 2.
 ALWAYS_INLINE int8x16_t swap1q(int8x16_t x) { return vreinterpretq_s8_s16(vrev32q_s16(vreinterpretq_s16_s8(x))); }

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from neonsmith import layers
 from neonsmith.graph import Quantization
+from neonsmith.network import Network
 from tests.backends.neon.weighted_cases import RELU, RELU6, UNBOUNDED, Builder
 from tests.harness import CORES, Case, check
 
@@ -96,6 +98,22 @@ def test_scales_above_one_and_raw_sums(cpu):
         Builder(rng, (1, 4, 4, 5), "int8").depthwise(raw_sums=True),
     ]
     kernels(cases, cpu)
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_rounding_once_is_exact_beside_every_step(cpu):
+    """The bias puts each channel's sums on either side of a step, where 31 bits of a scale may be too few."""
+    rng, cases = seeded(cpu), []
+    for dtype, scale in (("int8", 2e-4), ("int8", 1e-7), ("int16", 1e-4)):
+        network, limits = Network(), np.iinfo(dtype)
+        scales = (scale * rng.uniform(1, 2, 500)).astype(np.float32)
+        weights = network.constant(np.ones((500, 1), np.int8), Quantization(scales, 0, 0))
+        bias = np.round((rng.integers(limits.min, limits.max, 500) + 0.5) * np.float32(0.7) / scales).astype(np.int32)
+        x = network.input("x", (64, 1), dtype, Quantization(1))
+        layer = layers.FullyConnected(rounding="once", quantization=Quantization(0.7))
+        network.output("y", network.add(layer, x, weights, bias))
+        cases.append(Case(network, {"x": np.arange(-32, 32)[:, None]}))
+    check(cases, cpu, "neon")
 
 
 @pytest.mark.parametrize(

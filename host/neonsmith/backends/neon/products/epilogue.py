@@ -10,15 +10,16 @@ from neonsmith.backends.families import Lowering
 from neonsmith.backends.neon.float_chain import FloatChain, float_chain_after
 from neonsmith.backends.neon.lanes import HEADERS
 from neonsmith.backends.neon.products.operands import as_bytes, signed_offset, signed_type
+from neonsmith.backends.neon.products.rescale import Rescale
 from neonsmith.backends.neon.quantized_add import is_byte_sum, sum_function
 from neonsmith.backends.rendering import render
 from neonsmith.graph import Array, Node, Tensor
 from neonsmith.layers import ElementwiseBinary
-from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, fixed_point, stored_bounds
+from neonsmith.layers.arithmetic import UNBOUNDED, Bounds, stored_bounds
 from neonsmith.layers.weighted import Weighted
 from neonsmith.target import Target
 
-SUFFIXES = {"float32": "f32", "float16": "f16", "int32": "s32", "int16": "s16", "int8": "s8"}
+SUFFIXES = {"float64": "f64", "float32": "f32", "float16": "f16", "int32": "s32", "int16": "s16", "int8": "s8"}
 
 
 @dataclass(frozen=True)
@@ -39,43 +40,6 @@ class Store:
     pieces: tuple[Piece, ...]
     new_records: tuple[int, ...]  # those that no store before has loaded
     whole: bool  # the register goes to memory as it is
-
-
-@dataclass(frozen=True)
-class Rescale:
-    """The shortest sequence of instructions that gives the reference's bits for a layer's actual scales."""
-
-    multiply: str  # an intrinsic, or "float"
-    columns: dict[str, Array]  # a value for each channel: scale, and perhaps raise and shift
-    narrowing_shift: int  # for all channels, on the way to 16 bits
-    narrowing_rounds: bool = False
-    ties: str | None = None  # negative ties move away from zero: in "all" channels, or in those that are "shifted"
-
-    @staticmethod
-    def choose(scales: Array, rounding: str, negatives_matter: bool, bits: int) -> "Rescale":
-        if rounding == "even":
-            return Rescale("float", {"scale": scales.astype(np.float32)}, 0)
-        multipliers, shifts = fixed_point(scales)
-        if rounding == "once":  # the next multiplier above the scale sends ties away from zero
-            multipliers = multipliers + ((np.ldexp(multipliers, shifts - 31) <= scales) & (multipliers > 0))
-            multipliers = np.minimum(multipliers, 2**31 - 1)
-        once = rounding != "twice"
-        # A truncating multiply and a rounding shift round once together, if there is a bit to shift out.
-        right = np.maximum(-shifts, once)
-        columns = {"scale": multipliers.astype(np.int32)}
-        if (shifts + right).any():
-            columns["raise"] = (shifts + right).astype(np.int32)
-        multiply = "vqdmulhq_s32" if once else "vqrdmulhq_s32"
-        ties = ("all" if right.all() else "shifted") if negatives_matter and not once else None
-        least, most = int(right.min()), int(right.max())
-        if 1 <= least == most <= 16:
-            return Rescale(multiply, columns, least, True, ties)
-        # Truncating shifts commute with the rounding one, so that can act on half as many registers, as long as
-        # saturating to 16 bits touches only what would saturate at the end.
-        early = min(least - 1, 16)
-        if early >= 0 and most - early <= 15 - bits:
-            return Rescale(multiply, columns | {"late": (early - right).astype(np.int16)}, early, False, ties)
-        return Rescale(multiply, columns | {"shift": (-right).astype(np.int32)}, 0, False, ties)
 
 
 @dataclass(frozen=True)
