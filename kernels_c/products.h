@@ -7,7 +7,8 @@
 
 #include "vector.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
+#define MAYBE_UNUSED __attribute__((unused))
+#define ALWAYS_INLINE static inline MAYBE_UNUSED __attribute__((always_inline))
 #define NEVER_INLINE static __attribute__((noinline))
 
 #ifndef __aarch64__

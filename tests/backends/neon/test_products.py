@@ -159,3 +159,15 @@ def test_depthwise_fuses_with_its_neighbours(cpu, dtype):
     cases = [block.add(block.network.graph.inputs[0]), stem.depthwise((3, 2), stride=(2, 1), dilation=(2, 1))]
     fused = kernels(cases, cpu, threads=3)
     assert [(kernel.count("_then_"), kernel.count(" ")) for kernel in fused] == [(2, 0), (1, 0)]
+
+
+@pytest.mark.parametrize(("cpu", "dtype"), [("cortex-a53", "float32"), ("cortex-a76", "float16")])
+def test_activations_run_in_the_epilogue(cpu, dtype):
+    rng = seeded(cpu)
+    slopes, swish = rng.uniform(0, 1, 21).astype(dtype), layers.Activation("hard_swish")
+    cases = [
+        Builder(rng, (1, 5, 5, 9), dtype).convolution(21).then(layers.Prelu(), slopes),
+        Builder(rng, (1, 5, 9, 21), dtype).depthwise(padding=((1, 1), (20, 19))).then(layers.Prelu(), slopes),
+        Builder(rng, (1, 12, 12, 21), dtype).convolution(21, (3, 3)).then(swish).then(layers.Prelu(), slopes),
+    ]
+    assert not any(" " in kernel for kernel in kernels(cases, cpu))

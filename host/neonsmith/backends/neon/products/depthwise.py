@@ -5,7 +5,6 @@ A call takes pointers to rows, so a row of padding is just another row. Columns 
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
@@ -92,14 +91,19 @@ class Depthwise:
 
     @cached_property
     def runs(self) -> list[Run]:
-        window = self.horizontal
-
-        def kind(start: int) -> tuple[int, frozenset[int]]:
+        window, runs, start = self.horizontal, [], 0
+        while start < window.count:
             width, left = min(self.width, window.count - start), window.position(start, 0)
-            return width, frozenset(column for column in self.columns(width) if not 0 <= left + column < window.size)
-
-        grouped = ((found, list(starts)) for found, starts in groupby(range(0, window.count, self.width), kind))
-        return [Run(starts[0], len(starts), *found) for found, starts in grouped]
+            columns = self.columns(width)
+            padded = frozenset(column for column in columns if not 0 <= left + column < window.size)
+            # Tiles repeat as long as they lie wholly inside the image, or wholly in the padding before or after it.
+            edge = window.size if not padded else 0 if left + columns[-1] < 0 else left + columns[-1] + 1
+            alike = (
+                window.count if left >= window.size else (edge - 1 - left - columns[-1]) // (width * window.stride) + 1
+            )
+            runs.append(Run(start, min(alike, (window.count - start) // width), width, padded))
+            start += runs[-1].count * width
+        return runs
 
     def stores(self, width: int) -> list[tuple[Store, list[tuple[int, int]]]]:
         """Return the stores of a tile, column by column, each with the (row, column) of its pixels."""

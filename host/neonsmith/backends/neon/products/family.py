@@ -49,7 +49,9 @@ def lower(node: Node, lowering: Lowering) -> Workload:
     if follower and _is_depthwise(follower) and not epilogue.residual:
         head = Direct.plan(image, replace(epilogue, unsigned=False), 1, target)
         ring_bytes = (follower.inputs[1].shape[1] + 1) * epilogue.output.info.nbytes // np.prod(node.output.shape[:2])
-        if head.cycles - saving(epilogue.output, int(ring_bytes), target) < _cycles_an_image(alone, node):
+        # Threads that share out a fused image each make the rows at their borders again.
+        repeated = head.cycles * (follower.inputs[1].shape[1] - 1) / node.output.shape[1]
+        if head.cycles + repeated - saving(epilogue.output, int(ring_bytes), target) < _cycles_an_image(alone, node):
             return _chain(node.inputs[0], head, follower, lowering)
     return _pointwise(node, alone) if isinstance(alone, Gemm) else _by_rows(node, alone)
 

@@ -89,6 +89,10 @@ class Gemm:
         return -(-self.problem.channels // (self.tiling.vectors * self.method.lanes))
 
     @property
+    def tiles_across(self) -> int:
+        return -(-(self.problem.reach.width or self.problem.pixels) // self.tiling.rows)
+
+    @property
     def panel_count(self) -> int:
         return self.panels_in_group * self.problem.reach.groups
 
