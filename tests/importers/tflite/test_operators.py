@@ -37,17 +37,24 @@ def test_local_response_reaches_both_ways(radius):
 @pytest.mark.parametrize(
     ("operator", "data", "shape", "axis", "options"),
     [
-        ("CONV_2D", (1, 5, 5, 8), (4, 3, 3, 8), 0, STEP),
-        ("DEPTHWISE_CONV_2D", (1, 5, 5, 4), (1, 3, 3, 4), 3, {**STEP, "depth_multiplier": 1}),
-        ("FULLY_CONNECTED", (2, 40), (4, 40), None, {"asymmetric_quantize_inputs": True}),
+        ("CONV_2D", (2, 5, 5, 8), (4, 3, 3, 8), 0, {**STEP, "padding": "SAME", "fused_activation_function": "RELU"}),
+        ("CONV_2D", (2, 5, 5, 8), (4, 3, 3, 8), None, {**STEP, "padding": "SAME"}),
+        ("FULLY_CONNECTED", (3, 40), (4, 40), 0, {"asymmetric_quantize_inputs": True}),
+        ("FULLY_CONNECTED", (3, 40), (4, 40), None, {}),
     ],
 )
-def test_hybrid_weights_are_as_their_real_values(operator, data, shape, axis, options):
+def test_hybrid_products_quantise_their_data_as_litert_does(operator, data, shape, axis, options):
     make = Operands()
-    x, weights, bias = fed(make.f(*data)), make.q("int8", *shape, axis=axis, zero_point=0), make.f(4)
+    weights = make.q("int8", *shape, axis=axis, zero_point=0)
+    assert_as_litert(*one_operator(operator, [fed(make.f(*data)), weights, make.f(4)], **options))
+
+
+def test_hybrid_depthwise_weights_are_as_their_real_values():
+    make, operator, options = Operands(), "DEPTHWISE_CONV_2D", {**STEP, "depth_multiplier": 1}
+    x, weights, bias = fed(make.f(1, 5, 5, 4)), make.q("int8", 1, 3, 3, 4, axis=3, zero_point=0), make.f(4)
     model, inputs = one_operator(operator, [x, weights, bias], **options)
     network = assert_as_litert(model, inputs, tolerance=0.02)
-    real = weights.value * weights.quantization.broadcast(len(shape))[0]
+    real = weights.value * weights.quantization.broadcast(4)[0]
     assert_same(run(network, inputs), run_operator(operator, [x, real, bias], **options))
 
 

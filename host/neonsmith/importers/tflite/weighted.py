@@ -10,14 +10,14 @@ from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor
 from neonsmith.importers.spelling import integers
+from neonsmith.importers.tflite.hybrid import hybrid_product, is_hybrid
 from neonsmith.importers.tflite.moving import dilated
 from neonsmith.importers.tflite.operation import Operation, converts
-from neonsmith.layers.weighted import Weighted
 from neonsmith.layers.window import windows
 
 
 def _operands(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None) -> list[Tensor]:
-    """A float operator with integer weights is computed in float32, and does not quantise its data as LiteRT does."""
+    """The integer weights of a float operator become float32."""
     op.implied("asymmetric_quantize_inputs", "quantized_bias_type")
     given = [weights] if bias is None else [weights, bias if bias.rank == 1 else op.reshape(bias, (-1,))]
     return [x, *(map(op.real, given) if x.dtype == np.float32 else given)]
@@ -51,10 +51,12 @@ def convolution(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None =
     op.implied("depth_multiplier")
     geometry = _strides(op), op.padding(), _dilations(op)
     finish = _rescaling(op, x, bias)
-    if op.kind == "CONV_2D":
-        layer: Weighted = layers.Convolution2d(*geometry, groups=max(1, x.shape[3] // weights.shape[3]), **finish)
-    else:
-        layer = layers.DepthwiseConvolution2d(*geometry, **finish)
+    if op.kind != "CONV_2D":
+        return op.add(layers.DepthwiseConvolution2d(*geometry, **finish), *_operands(op, x, weights, bias))
+    layer = layers.Convolution2d(*geometry, groups=max(1, x.shape[3] // weights.shape[3]), **finish)
+    if is_hybrid(x, weights) and weights.quantization:
+        op.implied("quantized_bias_type")
+        return hybrid_product(op, layer, x, weights, bias, asymmetric=weights.quantization.axis is not None)
     return op.add(layer, *_operands(op, x, weights, bias))
 
 
@@ -103,6 +105,9 @@ def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | No
     if not op.option("keep_num_dims"):
         x = op.reshape(x, (x.info.size // max(1, weights.shape[1]), weights.shape[1]))
     layer = layers.FullyConnected(bounds=op.bounds(), quantization=op.quantization, rounding="once")
+    if is_hybrid(x, weights):
+        op.implied("quantized_bias_type")
+        return hybrid_product(op, layer, x, weights, bias, asymmetric=bool(op.option("asymmetric_quantize_inputs")))
     return op.add(layer, *_operands(op, x, weights, bias))
 
 

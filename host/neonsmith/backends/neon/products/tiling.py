@@ -170,7 +170,7 @@ def _waiting(
     between_panels = block * (tile_data + tile_output + tile_sums) + panel
     between_blocks = reach.groups * (block * (tile_data + rows * row_output) + weights)
 
-    near = weights * (tiles if (panel + 1.5 * tile_data) / passes > l1 else blocks if between_blocks > l1 else 1)
+    near: float = weights * (tiles if (panel + 1.5 * tile_data) / passes > l1 else blocks if between_blocks > l1 else 1)
     near += tiles * (panels * (tile_data + tile_output) if between_panels > l1 else tile_data + rows * row_output)
     near += tiles * panels * tile_sums * passes * (block * tile_data / passes > l1)
     far = weights * (blocks - 1 / problem.calls) * (between_blocks > l2)
