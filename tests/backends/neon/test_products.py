@@ -171,3 +171,15 @@ def test_activations_run_in_the_epilogue(cpu, dtype):
         Builder(rng, (1, 12, 12, 21), dtype).convolution(21, (3, 3)).then(swish).then(layers.Prelu(), slopes),
     ]
     assert not any(" " in kernel for kernel in kernels(cases, cpu))
+
+
+@pytest.mark.parametrize(("cpu", "dtype"), [("cortex-a53", "float32"), ("cortex-a76", "uint8")])
+def test_a_single_column_is_tiled_like_a_row(cpu, dtype):
+    rng = seeded(cpu)
+    cases = [
+        Builder(rng, (2, 40, 1, 16), dtype).convolution(16, (5, 1), padding="same", dilation=(2, 1)),
+        Builder(rng, (1, 41, 6, 3), dtype).convolution(16, (3, 6), stride=(2, 1)),
+        Builder(rng, (2, 40, 6, 3), dtype).convolution(16, (1, 6)),
+        Builder(rng, (1, 40, 1, 9), dtype).depthwise((5, 1), padding="same").convolution(8),
+    ]
+    assert not any("_1x" in kernel for kernel in kernels(cases, cpu, threads=2))

@@ -1,14 +1,14 @@
 """Convolution as a product over rows of the image. Only the rows in hand are copied, and only to pad them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neonsmith.backends.neon.products.epilogue import Epilogue
 from neonsmith.backends.neon.products.gemm import Gemm
 from neonsmith.backends.neon.products.operands import Operands
 from neonsmith.backends.neon.products.tiling import L1_SHARE, LINE, Reach
 from neonsmith.graph import Node
-from neonsmith.layers.convolution import Sliding
+from neonsmith.layers.convolution import Convolution2d, Sliding
 from neonsmith.layers.window import Window
 from neonsmith.target import Target
 
@@ -28,7 +28,14 @@ class Image:
         x, weights = node.inputs[:2]
         assert isinstance(node.layer, Sliding)
         vertical, horizontal = node.layer.geometry(x, weights)
-        return Image(vertical, horizontal, x.shape[3], Operands.of(node), x.dtype.kind == "u")
+        operands, unsigned = Operands.of(node), x.dtype.kind == "u"
+        whole_rows = horizontal == Window(horizontal.size, horizontal.size, horizontal.stride)
+        mixes_all_channels = isinstance(node.layer, Convolution2d) and node.layer.groups == 1
+        if whole_rows and (horizontal.size == 1 or mixes_all_channels):
+            # Tiles run along rows, so a single column of output is computed as a single row.
+            turned = operands.weights.reshape(len(operands.weights), 1, vertical.kernel, -1)
+            return Image(Window(1, 1), vertical, x.shape[2] * x.shape[3], replace(operands, weights=turned), unsigned)
+        return Image(vertical, horizontal, x.shape[3], operands, unsigned)
 
     @property
     def row_elements(self) -> int:

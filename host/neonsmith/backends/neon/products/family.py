@@ -44,7 +44,8 @@ def lower(node: Node, lowering: Lowering) -> Workload:
     if isinstance(node.layer, FullyConnected):
         return _pointwise(node, _flat(node, epilogue, target))
     image = Image.of(node)
-    alone = _flat(node, epilogue, target) if image.is_pointwise else _best_convolution(image, epilogue, target)
+    flat = image.is_pointwise and image.channels == node.inputs[0].shape[3]
+    alone = _flat(node, epilogue, target) if flat else _best_convolution(image, epilogue, target)
     follower = _next_product(epilogue.output, lowering)
     if follower and _is_depthwise(follower) and not epilogue.residual:
         head = Direct.plan(image, replace(epilogue, unsigned=False), 1, target)
@@ -66,8 +67,11 @@ def _is_depthwise(node: Node) -> bool:
 
 def _next_product(tensor: Tensor, lowering: Lowering) -> Node | None:
     follower = lowering.follower(tensor)
-    sliding = follower and isinstance(follower.layer, Convolution2d | DepthwiseConvolution2d)
-    return follower if follower and sliding and not refusal(follower, lowering.target) else None
+    if not follower or not isinstance(follower.layer, Convolution2d | DepthwiseConvolution2d):
+        return None
+    # A single column may be computed as a row, which leaves no rows to pass on.
+    has_rows = min(tensor.shape[2], follower.output.shape[2]) > 1
+    return follower if has_rows and not refusal(follower, lowering.target) else None
 
 
 def _cycles_an_image(plan: Gemm | Direct | Winograd, node: Node) -> float:
