@@ -16,6 +16,7 @@ COMMANDS: dict[str, str] = {
     "run": "run",
     "inspect": "inspect",
     "build": "build",
+    "report": "report",
     "deploy": "deploy",
     "rollback": "deploy",
     "status": "deploy",

@@ -1,0 +1,73 @@
+"""neonsmith report: results as a table, a page, or a file for another tool."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from neonsmith.cli.console import note, say, table
+from neonsmith.errors import UsageError, about
+from neonsmith.measure.verdict import THRESHOLD
+from neonsmith.reports import tables, terminal
+from neonsmith.reports.contents import Report, read
+from neonsmith.reports.formats import FORMATS, Format, format_named, format_of
+
+app = typer.Typer()
+
+_ENDINGS = ", ".join(candidate.endings[0] for candidate in FORMATS.values())
+
+
+@app.command()
+def report(
+    files: Annotated[list[Path], Argument(metavar="RESULTS.json...", help="Results or profiles, the oldest first.")],
+    output: Annotated[
+        list[Path] | None,
+        Option("--output", "-o", metavar="FILE", help=f"A file to write: {_ENDINGS}. May be repeated."),
+    ] = None,
+    format_name: Annotated[
+        str | None,
+        Option("--format", metavar="NAME", help=f"One of {', '.join(FORMATS)}. With no -o, it is printed."),
+    ] = None,
+    run: Annotated[int | None, Option("--run", metavar="N", help="Only this run, as the table numbers them.")] = None,
+    threshold: Annotated[
+        float, Option("--threshold", metavar="PERCENT", min=0, help="The smallest change that counts.")
+    ] = THRESHOLD * 100,
+) -> None:
+    """Show results as a table or an HTML page, compare each file with those before it, or export them."""
+    named = format_named(format_name) if format_name else None
+    formats = {path: named or format_of(path) for path in output or ()}
+    contents = read(files, threshold / 100)
+    if run is not None:
+        contents = contents.only(run)
+    for path in formats:
+        if path.exists() and any(map(path.samefile, files)):
+            raise UsageError(f"{path} is one of the files to report on. Give -o another name.")
+    if named and not formats:
+        sys.stdout.buffer.write(_rendered(named, contents))
+        return
+    rendered = {path: _rendered(chosen, contents) for path, chosen in formats.items()}
+    _show(contents)
+    for path, content in rendered.items():
+        with about(f"Cannot write {path}"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        note(f"Wrote {path}")
+
+
+def _rendered(chosen: Format, contents: Report) -> bytes:
+    return chosen.render(contents).encode(errors="backslashreplace")
+
+
+def _show(contents: Report) -> None:
+    if contents.entries:
+        table(*tables.runs(contents))
+    for line in (*terminal.notes(contents.runs), *tables.verdicts(contents)):
+        say(line)
+    if contents.cases:
+        say(f"Cases: {tables.tally(contents.cases)}.")
+        if unhappy := [case for case in contents.cases if case.outcome != "passed"]:
+            table(*tables.cases(unhappy))
+    elif not contents.entries:
+        say("There are no runs to report on.")

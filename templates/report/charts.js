@@ -1,0 +1,121 @@
+"use strict";
+// Each function in CHARTS turns a run's data into plotly's traces and layout.
+
+const BACKEND_COLOURS = new Map(Object.entries(JSON.parse(document.getElementById("colours").textContent)));
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+// Plotly reads tags and entities in every label.
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const ending = (text, most) => plain([...text].length > most ? `…${[...text].slice(1 - most).join("")}` : text);
+const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
+const described = (w, index) => `${index + 1}. ${ending(w.name, 80)}<br>${plain(w.kernel)}<br>${figure(w.us)} us`;
+
+function axis(title, more) {
+  const rule = colour("rule");
+  return { title: { text: title, standoff: 6 }, gridcolor: rule, linecolor: rule, zeroline: false, automargin: true, ...more };
+}
+
+function timeUnit(run, us) {
+  const [name, size] = us >= 1000 ? ["ms", 1000] : ["us", 1];
+  return { name: run.emulated ? `emulated ${name}` : name, of: (time) => time / size };
+}
+
+function sampleSets(run) {
+  const current = { name: "this run", samples: run.samples, color: colour("accent") };
+  return run.baseline ? [{ name: "before", samples: run.baseline, color: colour("lane") }, current] : [current];
+}
+
+// Makes a trace for each backend, from items that hold the index of a workload.
+function byBackend(run, items, trace) {
+  return [...BACKEND_COLOURS].flatMap(([backend, color]) => {
+    const own = items.filter(({ index }) => run.workloads[index].backend === backend);
+    return own.length ? [{ name: plain(backend), hoverinfo: "text", ...trace(own, color) }] : [];
+  });
+}
+
+const CHARTS = {
+  distribution(run) {
+    const unit = timeUnit(run, run.latency.median);
+    const all = sampleSets(run).flatMap(({ samples }) => samples).sort((a, b) => a - b);
+    // One stall would squeeze the rest into a single bar, so the last bar takes the slowest 1%.
+    const [start, end] = [all[0], all[Math.ceil(0.99 * (all.length - 1))]].map(unit.of);
+    const size = (end - start) / 50 || start / 100 || 1;
+    const traces = sampleSets(run).map(({ name, samples, color }) => ({
+      type: "histogram", name, histnorm: "percent", opacity: 0.75, marker: { color },
+      x: samples.map((us) => Math.min(unit.of(us), end)), xbins: { start, end: end + 1.5 * size, size },
+    }));
+    const shapes = ["median", "p90", "p99"].filter((name) => unit.of(run.latency[name]) <= end).map((name) => ({
+      type: "line", x0: unit.of(run.latency[name]), x1: unit.of(run.latency[name]), yref: "paper", y0: 0, y1: 1,
+      line: { color: colour("faint"), width: 1, dash: "dot" },
+      label: { text: name, textposition: "end", xanchor: "right", yanchor: "top" },
+    }));
+    const yaxis = axis("samples", { ticksuffix: "%" });
+    return [traces, { barmode: "overlay", bargap: 0.08, shapes, xaxis: axis(`latency, ${unit.name}`), yaxis }];
+  },
+
+  sequence(run) {
+    const unit = timeUnit(run, run.latency.median);
+    const traces = sampleSets(run).map(({ name, samples, color }) => (
+      { name, x0: 1, y: samples.map(unit.of), mode: "lines", line: { color, width: 1 } }
+    ));
+    return [traces, { showlegend: false, xaxis: axis("samples in order"), yaxis: axis(unit.name, { nticks: 4 }) }];
+  },
+
+  layers(run) {
+    const unit = timeUnit(run, run.workloads.reduce((most, { us }) => Math.max(most, us), 0));
+    const traces = byBackend(run, run.workloads.map((w, index) => ({ ...w, index })), (own, color) => ({
+      type: "bar", marker: { color }, width: 0.8, hovertext: own.map((w) => described(w, w.index)),
+      x: own.map(({ index }) => index + 1), y: own.map(({ us }) => unit.of(us)),
+    }));
+    const xaxis = axis("workload, in running order", { showgrid: false, dtick: run.workloads.length < 20 ? 1 : null });
+    return [traces, { showlegend: true, barmode: "overlay", hovermode: "x", xaxis, yaxis: axis(unit.name) }];
+  },
+
+  roofline(run) {
+    const { gmacs, gigabytes } = run.roofline;
+    const points = run.roofline.points.map(([index, x, y]) => ({ index, x, y, us: run.workloads[index].us }));
+    const longest = Math.max(...points.map(({ us }) => us));
+    const corners = [...points.map(({ x }) => x), ...Object.values(gmacs).map((rate) => rate / gigabytes)];
+    const [left, right] = [Math.min(...corners) / 2, Math.max(...corners) * 2];
+    const roofs = Object.entries(gmacs).map(([name, rate], index) => ({
+      name: `${plain(name)}: ${figure(rate)} GMAC/s, ${figure(gigabytes)} GB/s`, mode: "lines", hoverinfo: "skip",
+      x: [left, rate / gigabytes, right], y: [left * gigabytes, rate, rate],
+      line: { color: colour("faint"), width: 1.5, dash: ["solid", "dash", "dot"][index % 3] },
+    }));
+    const circles = byBackend(run, points, (own, color) => ({
+      mode: "markers", x: own.map(({ x }) => x), y: own.map(({ y }) => y),
+      marker: { color, opacity: 0.65, size: own.map(({ us }) => 5 + 15 * Math.sqrt(us / longest)) },
+      hovertext: own.map(({ index, y }) => `${described(run.workloads[index], index)}, ${figure(y)} GMAC/s`),
+    }));
+    const logarithmic = { type: "log", minorloglabels: "complete" };
+    const yaxis = axis(run.emulated ? "emulated GMAC/s" : "GMAC/s", logarithmic);
+    return [[...circles, ...roofs], { xaxis: axis("MACs a byte", logarithmic), yaxis }];
+  },
+
+  changes(run) {
+    const unit = timeUnit(run, Math.abs(run.changes[0].us));
+    const places = run.changes.map((_, index) => index);
+    const bars = {
+      type: "bar", orientation: "h", y: places, x: run.changes.map(({ us }) => unit.of(us)), hoverinfo: "text",
+      hovertext: run.changes.map(({ name, us }) => `${ending(name, 80)}<br>${figure(us)} us`),
+      marker: { color: run.changes.map(({ us, culprit }) => colour(!culprit ? "lane" : us > 0 ? "bad" : "good")) },
+    };
+    const ticktext = run.changes.map(({ name }) => ending(name, 36));
+    const yaxis = axis("", { tickvals: places, ticktext, autorange: "reversed", showgrid: false, ticklabelstandoff: 6 });
+    return [[bars], { xaxis: axis(`the largest changes, ${unit.name}`), yaxis }];
+  },
+};
+
+function drawCharts(article) {
+  const run = JSON.parse(article.querySelector("script").textContent);
+  const config = {
+    responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["toImage", "resetScale2d"]],
+  };
+  for (const element of article.querySelectorAll(".chart")) {
+    const [traces, layout] = CHARTS[element.dataset.chart](run);
+    Plotly.newPlot(element, traces, {
+      font: { family: "system-ui, sans-serif", size: 11, color: colour("faint") },
+      paper_bgcolor: colour("card"), plot_bgcolor: colour("card"), margin: { l: 50, r: 10, t: 8, b: 36 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" }, ...layout,
+    }, config);
+  }
+}
