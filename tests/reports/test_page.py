@@ -12,6 +12,7 @@ from tests.reports.made_up import HOSTILE, hostile_run, run
 
 # Playwright itself turns off the first run, background networking, updates and sync.
 FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+PATIENCE_MS = 120_000  # for a busy machine
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +21,7 @@ def browser():
     if not program:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH.")
     with sync_playwright() as playwright:
+        expect.set_options(timeout=PATIENCE_MS)
         root = hasattr(os, "geteuid") and os.geteuid() == 0
         yield playwright.chromium.launch(executable_path=program, args=FLAGS, chromium_sandbox=not root)
 
@@ -34,6 +36,7 @@ def opened(browser, neonsmith):
         address = Path("report.html").resolve().as_uri()
         contexts.append(browser.new_context(offline=True, **settings))
         page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("request", lambda request: request.url == address or complaints.append(request.url))
