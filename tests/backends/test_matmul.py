@@ -7,13 +7,22 @@ from neonsmith import layers
 from neonsmith.graph import Quantization
 from neonsmith.network import Network
 from tests.harness import CORES, Case, check
-from tests.weighted_cases import Draw, batch_matmul, convolution_3d, fully_connected, networks, transposed
+from tests.weighted_cases import (
+    Draw,
+    batch_matmul,
+    convolution,
+    convolution_3d,
+    depthwise,
+    fully_connected,
+    networks,
+    transposed,
+)
 
 DTYPES = ("float32", "int8", "uint8")
 
 
 def has_one_zero_point(network):
-    quantization = network.graph.inputs[1].quantization
+    quantization = network.graph.nodes[0].inputs[1].quantization
     return not quantization or len(set(quantization.zero_points)) == 1
 
 
@@ -27,6 +36,17 @@ def product(dtype, left, right, transpose_b=False):
 def test_products_of_run_time_tensors(cpu):
     dtypes = (*DTYPES, "float16") if cpu == "cortex-a76" else DTYPES
     drawn = networks(batch_matmul, dtypes, 4) + networks(fully_connected, dtypes, 2, fed=True)
+    check([Case(network) for network in filter(has_one_zero_point, drawn)], cpu, "neon", threads=3)
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_convolutions_with_run_time_weights_or_bias(cpu):
+    dtypes = (*DTYPES, "float16") if cpu == "cortex-a76" else DTYPES
+    drawn = networks(convolution, dtypes, 1, fed=True) + networks(depthwise, dtypes, 3, fed=True)
+    for kind, shape in ((layers.Convolution2d, (6, 2, 3, 3)), (layers.DepthwiseConvolution2d, (1, 2, 3, 6))):
+        draw = Draw(0, "float32")
+        operands = draw.data((2, 5, 4, 3)), draw.weights(shape, 0), draw.network.input("bias", (6,))
+        drawn.append(draw.finish(kind(padding="same"), *operands))
     check([Case(network) for network in filter(has_one_zero_point, drawn)], cpu, "neon", threads=3)
 
 

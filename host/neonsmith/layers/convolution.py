@@ -17,6 +17,14 @@ from neonsmith.layers.weighted import Weighted, centred
 from neonsmith.layers.window import Padding, Window, taps, windows
 
 
+def unfolded(add: Add, x: Tensor, axis: int, window: Window) -> Tensor:
+    """Return one position along an axis for each window, whose taps lie side by side along the last axis."""
+    if window.before or window.after:
+        x = add(Pad(tuple((window.before, window.after) if index == axis else (0, 0) for index in range(x.rank))), x)
+    starts, reach = range(0, window.span, window.dilation), (window.count - 1) * window.stride + 1
+    return add(Concat(-1), *(add(StridedSlice.along(axis, start, start + reach, window.stride), x) for start in starts))
+
+
 @dataclass(frozen=True)
 class Sliding(Spatial, Weighted):
     """Weights that slide over the spatial axes of the data."""
@@ -88,13 +96,9 @@ class Convolution3d(Grouped):
         x, weights, *bias = inputs
         depth, *plane = self.geometry(x, weights)
         outputs, _, *kernel, channels = weights.shape
-        if depth.before or depth.after:
-            x = add(Pad(((0, 0), (depth.before, depth.after), (0, 0), (0, 0), (0, 0))), x)
         grouped = add(Reshape((*x.shape[:-1], self.groups, channels)), x)
-        starts, reach = range(0, depth.span, depth.dilation), (depth.count - 1) * depth.stride + 1
-        planes = [add(StridedSlice.along(1, start, start + reach, depth.stride), grouped) for start in starts]
         shape = (x.shape[0] * depth.count, *x.shape[2:4], depth.kernel * x.shape[4])
-        images = add(Reshape(shape), add(Concat(-1), *planes))
+        images = add(Reshape(shape), unfolded(add, grouped, 1, depth))
         filters = rearrange(add, weights, weights.shape, (0, 2, 3, 1, 4), (outputs, *kernel, depth.kernel * channels))
         padding = tuple((window.before, window.after) for window in plane)
         layer = Convolution2d(self.stride[1:], padding, self.dilation[1:], self.groups, **self.arithmetic)

@@ -10,11 +10,12 @@ from neonsmith.backends.indexing import indexing_family
 from neonsmith.backends.movement import movement_family
 from neonsmith.backends.neon import products
 from neonsmith.backends.neon.elementwise import ELEMENTWISE
+from neonsmith.backends.neon.products import fed
 from neonsmith.backends.neon.products.matmul import MATMUL
 from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.backends.portable import PortableBackend
 from neonsmith.backends.recurrence import recurrence_family, standardize_family
-from neonsmith.graph import Node
+from neonsmith.graph import Graph, Node
 from neonsmith.target import Target
 
 
@@ -24,6 +25,7 @@ class NeonBackend(FamilyBackend):
     families = (
         ELEMENTWISE,
         products.FAMILY,
+        fed.FAMILY,
         MATMUL,
         movement_family(tile_move),
         indexing_family(neon=True),
@@ -40,3 +42,6 @@ class NeonBackend(FamilyBackend):
         if not all(tensor.info.size for tensor in (*node.inputs, *node.outputs)):
             return "one of its tensors is empty"
         return super().supports(node, target)
+
+    def optimize(self, subgraph: Graph, target: Target) -> Graph:
+        return fed.spelled(subgraph)

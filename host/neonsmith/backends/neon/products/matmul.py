@@ -11,7 +11,7 @@ from neonsmith.backends.loops import Loop
 from neonsmith.backends.neon.products.epilogue import SUFFIXES, Epilogue
 from neonsmith.backends.neon.products.gemm import Gemm, Panel
 from neonsmith.backends.neon.products.methods import STEP_BYTES
-from neonsmith.backends.neon.products.operands import signed_offset
+from neonsmith.backends.neon.products.operands import signed_zero
 from neonsmith.backends.neon.products.tiling import Reach
 from neonsmith.backends.neon.shuffles import tile_move
 from neonsmith.backends.rendering import render
@@ -62,8 +62,8 @@ def lower(node: Node, lowering: Lowering) -> Workload:
         b=b,
         bias=bias[0] if bias else None,
         output=output,
-        a_zero=a.zero_point - signed_offset(a),
-        b_zero=(b.quantization.zero_points[0] if b.quantization else 0) - signed_offset(b),
+        a_zero=signed_zero(a),
+        b_zero=signed_zero(b),
         a_batch=batch_offset(a.shape, output.shape) if batches > 1 else "0",
         b_batch=batch_offset(b.shape, output.shape) if batches > 1 else "0",
         column_step=steps[1],

@@ -32,7 +32,7 @@ class Operands:
         bias = given[0].value if given else np.zeros(len(weights), weights.dtype)
         if x.dtype.kind == "f":
             return Operands(weights, bias, x.dtype, 0)
-        zero = x.zero_point - signed_offset(x)
+        zero = signed_zero(x)
         return Operands(weights, bias - zero * weights.sum((1, 2, 3), np.int64), signed_type(x), zero)
 
     def largest_sum(self) -> int:
@@ -43,6 +43,11 @@ class Operands:
 
 def signed_offset(tensor: Tensor) -> int:
     return 128 if tensor.dtype == np.uint8 else 0
+
+
+def signed_zero(tensor: Tensor) -> int:
+    """Return the signed value that means zero, for a tensor whose channels agree on it."""
+    return (tensor.quantization.zero_points[0] if tensor.quantization else 0) - signed_offset(tensor)
 
 
 def signed_type(tensor: Tensor) -> np.dtype[np.generic]:
