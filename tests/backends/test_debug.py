@@ -29,3 +29,17 @@ def test_each_debug_layer_prints_a_line_for_each_inference(name, capsys):
     expected = [{"layer": AWKWARD_NAME, "tensor": "reals", **reals}, {"layer": "plain", "tensor": "bytes", **integers}]
     assert [json.loads(line) for line in capsys.readouterr().err.splitlines()] == expected * 2
     np.testing.assert_equal(outputs, inputs)
+
+
+def test_a_debug_layer_saves_its_whole_tensor_on_the_host(tmp_path, monkeypatch, capsys):
+    x = np.random.default_rng(0).standard_normal((50, 100), np.float32)
+    network = Network()
+    saved = network.add(layers.Debug(save=True), network.input("x", x.shape), name="../a")
+    network.output("y", network.add(layers.Debug(1), saved))
+    monkeypatch.chdir(tmp_path)
+    with connect("local") as board:
+        program = compile(network, board.target)
+        capsys.readouterr()
+        board.run(program, {"x": x})
+    np.testing.assert_array_equal(np.load("neonsmith-debug/..%2Fa.npy"), x, strict=True)
+    assert json.loads(capsys.readouterr().err)["layer"] == "Debug"

@@ -17,7 +17,8 @@ def lower_debug(node: Node, lowering: Lowering) -> Workload:
     known = json.dumps({"layer": node.name, "tensor": x.name, "shape": x.shape, "dtype": x.dtype.name})
     # Names travel as data, and never as C.
     heading = Tensor.constant(np.frombuffer(known.removesuffix("}").encode() + b"\0", np.uint8))
-    source = render("movement/debug.c.j2", x=x, shown=min(node.layer.limit, x.info.size))
+    shown = x.info.size if node.layer.save else min(node.layer.limit, x.info.size)
+    source = render("movement/debug.c.j2", x=x, shown=shown)
     return Workload(f"{x.dtype}_debug", (node,), (x, heading), node.outputs, source)
 
 

@@ -1,20 +1,29 @@
-"""Brings what Debug layers print on a board to the host's standard error."""
+"""Brings what Debug layers print on a board to the host's standard error, or to its files."""
 
+import json
 import queue
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
 
 from neonsmith.backends import Workload
+from neonsmith.errors import UsageError
+from neonsmith.graph import Node
 from neonsmith.layers import Debug
 
 # The lines are printed before the outputs are sent, so they are at most a moment behind them.
 _PATIENCE_SECONDS = 10.0
+_FOLDER = Path("neonsmith-debug")
 
 
 class DebugLines:
     def __init__(self, workloads: Sequence[Workload]) -> None:
-        self._each_inference = sum(isinstance(node.layer, Debug) for workload in workloads for node in workload.nodes)
+        nodes = [node for workload in workloads for node in workload.nodes]
+        self._each_inference = [(node, node.layer.save) for node in nodes if isinstance(node.layer, Debug)]
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._unfinished = b""
 
@@ -29,5 +38,18 @@ class DebugLines:
 
     def echo(self, inferences: int) -> None:
         with suppress(queue.Empty):
-            for _ in range(inferences * self._each_inference):
-                print(self._lines.get(timeout=_PATIENCE_SECONDS).decode(errors="replace"), file=sys.stderr)
+            for node, saves in self._each_inference * inferences:
+                line = self._lines.get(timeout=_PATIENCE_SECONDS).decode(errors="replace")
+                if saves:
+                    _save(node, line)
+                else:
+                    print(line, file=sys.stderr)
+
+
+def _save(node: Node, line: str) -> None:
+    path = _FOLDER / f"{quote(node.name, safe='')}.npy"
+    try:
+        _FOLDER.mkdir(exist_ok=True)
+        np.save(path, np.array(json.loads(line)["data"], node.output.dtype).reshape(node.output.shape))
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Run in another folder.") from None

@@ -74,9 +74,13 @@ class Fill(Composite):
 
 @dataclass(frozen=True)
 class Debug(Layer):
-    """Passes its input on, and prints a line of JSON about it, with its first `limit` values, to standard error."""
+    """Passes its input on, and prints a line of JSON about it, with its first `limit` values, to standard error.
+
+    With `save`, the host instead writes all its values to neonsmith-debug/NAME.npy, after the layer's name.
+    """
 
     limit: int = 16
+    save: bool = False
     opaque = True
 
     def infer(self, x: Tensor) -> TensorInfo:
