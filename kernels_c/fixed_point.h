@@ -52,6 +52,11 @@ static inline int32_t fixed_logarithm(uint64_t total) {
   return fixed_raised(fixed_times(exponent, 1488522236) + fixed_times(fixed_lowered(numerator, 6), inverse), 1);
 }
 
+static inline int32_t fixed_wide_logarithm(uint64_t total) {
+  const int dropped = fixed_bit_length(total) - 31;
+  return fixed_lowered(fixed_logarithm(total >> dropped) + (int64_t)(dropped - 12) * 46516320, 7);
+}
+
 static inline struct factor fixed_inverse_root(uint64_t x) {
   if (x <= 1) return (struct factor){INT32_MAX, 0};
   const int pairs = (29 - fixed_bit_length(x)) >> 1;

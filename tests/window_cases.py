@@ -104,14 +104,15 @@ class Draw(random.Random):
 
     def log_softmax(self):
         x, axis = self.lines()
-        return layers.LogSoftmax(axis, self.choice((1.0, 1.0, 0.4))), x
+        return layers.LogSoftmax(axis, self.choice((1.0, 1.0, 0.4)), **self.rescaling(30)), x
 
     def l2_normalization(self):
         x, axis = self.lines()
-        return layers.L2Normalization(axis), x
+        return layers.L2Normalization(axis, **self.rescaling(1)), x
 
     def factors(self, shape):
-        return [self.data(shape) for _ in range(self.randint(0, 2))]
+        dtype = np.float32 if self.quantized else self.dtype
+        return [Tensor.constant(self.numbers.normal(0.3, 1.5, shape).astype(dtype)) for _ in range(self.randint(0, 2))]
 
     def layer_normalization(self):
         x, axis = self.lines()
@@ -125,7 +126,9 @@ class Draw(random.Random):
 
     def normalization(self, region):
         layout = self.choice(("NHWC", "NCHW"))
-        layer = layers.Normalization(self.choice((1, 3, 4, 5)), 0.2, 0.75, 2.0, region, layout=layout)
+        layer = layers.Normalization(
+            self.choice((1, 3, 4, 5)), 0.2, self.choice((0.75, 0.75, 1.3)), 2.0, region, layout=layout
+        )
         return layer, self.image(layout=layout)
 
     def resize(self, method):

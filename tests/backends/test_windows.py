@@ -63,6 +63,21 @@ def test_softmax_and_norms(cpu, backend):
     check(cases, cpu, backend, threads=3)
 
 
+@pytest.mark.parametrize(("place", "dtype"), list(zip(PLACES, (*BYTES, "int16", "int16"), strict=True)), ids=str)
+def test_quantised_norms_give_the_same_bits(place, dtype):
+    """With 16-bit steps, a last bit that differs on the way tips about one value in a thousand."""
+    draw, narrow = Draw(place, dtype), Draw(place, dtype if dtype in BYTES else "uint8")
+    x, output = draw.data((2, 19, 17, 5), 8), {"quantization": draw.quantization(8)}
+    cases = [
+        case(layers.LayerNormalization(2, rms=draw.flag(), **output), x, *draw.factors((17, 5))),
+        case(layers.InstanceNormalization(**output), x, *draw.factors((5,))),
+        case(layers.Normalization(5, 0.2, 0.75, 2.0, draw.choice(("across", "within")), **output), x),
+        case(layers.L2Normalization(quantization=draw.quantization(2)), x),
+        case(layers.LogSoftmax(quantization=narrow.quantization(100)), narrow.data((3, 5001), 60)),
+    ]
+    check(cases, *place, threads=2)
+
+
 @places
 def test_resize(cpu, backend):
     cases = drawn(cpu, (*FLOATS, *BYTES, *wide_on(backend, "int16")), 3, "resize", "bilinear")

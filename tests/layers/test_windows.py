@@ -1,5 +1,6 @@
 """Values of pooling, reductions, norms and resizing that are worked out from their definitions, and their refusals."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -116,3 +117,25 @@ def test_factors_must_fit(layer):
     for gamma in (np.ones(4, np.float32), np.ones(3, np.int32)):
         with pytest.raises(ModelError, match="gamma and beta must"):
             network.add(layer, x, gamma)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+@pytest.mark.parametrize(
+    ("layer", "span"),
+    [
+        (layers.LayerNormalization(1), 8),
+        (layers.LayerNormalization(rms=True), 8),
+        (layers.InstanceNormalization(layout="NCHW"), 8),
+        (layers.L2Normalization(2), 1),
+        (layers.Normalization(5, 0.2, 0.3, 2.0), 30),
+        (layers.Normalization(3, 1e-3, -2.75, 1.0, "within"), 200),
+        (layers.LogSoftmax(), 100),
+    ],
+    ids=repr,
+)
+def test_a_quantised_norm_is_within_half_a_step_of_the_float_one(layer, span, dtype):
+    draw = Draw(0, dtype)
+    x, quantization = draw.data((1, 2, 13, 4500), 60), draw.quantization(span)
+    exact = apply(layer, apply(layers.Dequantize(), x)) / quantization.scale + quantization.zero_point
+    error = apply(replace(layer, quantization=quantization), x) - exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    assert np.abs(error).max() < (0.501 if dtype == "uint8" else 0.6)

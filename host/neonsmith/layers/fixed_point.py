@@ -77,6 +77,12 @@ def logarithm(x: Array) -> Array:
     return raised(times(exponent, q31(math.log(2))) + times(rounding_shift(numerator, 6), inverse), 1)
 
 
+def wide_logarithm(x: Array) -> Array:
+    """From Q31 in 64 bits, at least about 1, to Q19."""
+    dropped = bit_length(x) - 31
+    return rounding_shift(logarithm(x >> dropped) + (dropped - 12) * round(math.log(2) * 2**26), 7)
+
+
 def inverse_root(x: Array) -> tuple[Array, Array]:
     """Return 1 / sqrt(x) as a multiplier and a shift, by five steps of Newton's method in Q28."""
     pairs = (29 - bit_length(x)) >> 1

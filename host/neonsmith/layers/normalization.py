@@ -1,13 +1,16 @@
 """Layers that divide their data by a statistic of it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
 
 from neonsmith.errors import require
 from neonsmith.graph import Add, Array, Composite, Quantization, Tensor, TensorInfo
+from neonsmith.layers import reproducible
 from neonsmith.layers.axes import positive_axis
 from neonsmith.layers.conversion import Cast
 from neonsmith.layers.elementwise import Activation, ElementwiseBinary, ElementwiseUnary
@@ -66,8 +69,12 @@ class AlongAxis(Scaled):
         if math.prod(x.shape[axis + 1 :]) != 1:
             return along_last(add, x, axis, lambda rows: add(replace(self, axis=-1), rows))
         if x.quantization and not self.has_integer_form(x):
-            return through_float(add, x, self.infer(x), lambda real: add(self.in_float(), real))
+            return through_float(add, x, self.infer(x), lambda real: self.spell_in_float(add, x, real))
         return None
+
+    def spell_in_float(self, add: Add, x: Tensor, real: Tensor) -> Tensor:
+        """Return the float32 result for quantised data, which is given with its real values."""
+        return add(self.in_float(), real)
 
     def evaluate(self, x: Tensor) -> Array:
         if (spelled := evaluate_spelling(self, x)) is not None:
@@ -85,6 +92,9 @@ class L2Normalization(AlongAxis):
 
     def usual_quantization(self, x: Tensor) -> Quantization:
         return Quantization(2.0 ** (1 - 8 * x.dtype.itemsize), 128 if x.dtype == np.uint8 else 0)
+
+    def spell_in_float(self, add: Add, x: Tensor, real: Tensor) -> Tensor:
+        return reproducible.unit_length(add, x, self.axis, self.epsilon)
 
     def evaluate_rows(self, x: Tensor) -> Array:
         if not x.quantization:
@@ -121,20 +131,17 @@ class LayerNormalization(Scaled):
 
     def lower(self, add: Add, *inputs: Tensor) -> Tensor | None:
         x, *factors = inputs
-        if x.quantization:
-            in_float = replace(self, quantization=None)
-            return through_float(add, x, self.infer(*inputs), lambda real: add(in_float, real, *factors))
         axis = positive_axis(self.axis, x.rank)
+        if x.quantization:
+            result = reproducible.standardized(add, x, tuple(range(axis, x.rank)), self.epsilon, centres=not self.rms)
+            return through_float(add, x, self.infer(*inputs), lambda _: _with_factors(add, result, factors))
         row = (math.prod(x.shape[axis:]),)
         if axis == x.rank - 1 and all(factor.shape == row for factor in factors):
             return None
         rows, along_rows = add(Reshape(x.shape[:axis] + row), x), replace(self, axis=-1)
         if all(factor.shape == x.shape[axis:] for factor in factors):
             return add(Reshape(x.shape), add(along_rows, rows, *(add(Reshape(row), factor) for factor in factors)))
-        result = add(Reshape(x.shape), add(along_rows, rows))
-        for layer, factor in zip((_MULTIPLY, _ADD), factors, strict=False):
-            result = add(layer, result, factor)
-        return result
+        return _with_factors(add, add(Reshape(x.shape), add(along_rows, rows)), factors)
 
     def evaluate(self, x: Tensor, *factors: Tensor) -> Array:
         if (spelled := evaluate_spelling(self, x, *factors)) is not None:
@@ -154,7 +161,8 @@ class PerChannel(Composite, Scaled):
 
     layout: Layout = "NHWC"
 
-    def normalize(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:
+    def normalize(self, add: Add, x: Tensor, real: Tensor, *factors: Tensor) -> Tensor:
+        """Return the float32 result for the data, which is given with its values in float32."""
         raise NotImplementedError
 
     def spell(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:
@@ -163,7 +171,7 @@ class PerChannel(Composite, Scaled):
         if not self.layout.endswith("C"):
             result = replace(self, layout="NHWC").spell(add, add(channels_last(x.rank), x), *factors)
             return add(channels_first(x.rank), result)
-        return through_float(add, x, rescaled(self, x, x.shape), lambda real: self.normalize(add, real, *factors))
+        return through_float(add, x, rescaled(self, x, x.shape), lambda real: self.normalize(add, x, real, *factors))
 
 
 @dataclass(frozen=True)
@@ -178,15 +186,18 @@ class InstanceNormalization(PerChannel):
             _require_factor(x, given)
         return self.spell(add, x, *(add(Cast("float32"), f) if f.dtype == np.float16 else f for f in factors))
 
-    def normalize(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:
+    def normalize(self, add: Add, x: Tensor, real: Tensor, *factors: Tensor) -> Tensor:
         fits = all(factor.shape in ((), (1,), x.shape[-1:]) for factor in factors)
         require(fits, f"gamma and beta must hold one value, or one for each of {x.shape[-1]} channels")
-        average = Reduce("mean", tuple(range(1, x.rank - 1)), keep_dims=True)
-        mean = add(average, x)
-        variance = add(average, add(ElementwiseBinary("squared_difference"), x, mean))
+        axes = tuple(range(1, x.rank - 1))
+        if x.quantization:
+            return _with_factors(add, reproducible.standardized(add, x, axes, self.epsilon), factors)
+        average = Reduce("mean", axes, keep_dims=True)
+        mean = add(average, real)
+        variance = add(average, add(ElementwiseBinary("squared_difference"), real, mean))
         scale = add(ElementwiseUnary("rsqrt"), add(Activation("linear", a=1, b=self.epsilon), variance))
         scale = add(_MULTIPLY, scale, factors[0]) if factors else scale
-        result = add(_MULTIPLY, add(ElementwiseBinary("subtract"), x, mean), scale)
+        result = add(_MULTIPLY, add(ElementwiseBinary("subtract"), real, mean), scale)
         return add(_ADD, result, factors[1]) if len(factors) == 2 else result
 
 
@@ -205,19 +216,36 @@ class Normalization(PerChannel):
 
     def expand(self, add: Add, x: Tensor) -> Tensor:
         require(self.size >= 1, f"the size must be positive, not {self.size}")
+        require(math.isfinite(self.beta), f"beta must be finite, not {self.beta}")
         return self.spell(add, x)
 
-    def normalize(self, add: Add, x: Tensor, *factors: Tensor) -> Tensor:
-        size = (self.size, self.size if self.region == "within" else 1)
-        average, squares = Pooling2d("average", size, padding="same", count_padding=True), add(Activation("square"), x)
+    def normalize(self, add: Add, x: Tensor, real: Tensor, *factors: Tensor) -> Tensor:
+        count = math.prod(self._window)
+        linear = Activation("linear", a=self.alpha * count, b=self.k)
+        if x.quantization:
+            base = add(linear, reproducible.mean_squares(add, x, count, partial(self._averages, add)))
+            return add(_MULTIPLY, real, reproducible.power(add, base, -self.beta))
+        base = add(linear, self._averages(add, add(Activation("square"), real)))
+        return add(_MULTIPLY, real, add(ElementwiseBinary("power"), base, Tensor.constant(np.float32(-self.beta))))
+
+    @property
+    def _window(self) -> tuple[int, int]:
+        return self.size, self.size if self.region == "within" else 1
+
+    def _averages(self, add: Add, x: Tensor) -> Tensor:
+        average = Pooling2d("average", self._window, padding="same", count_padding=True)
         if self.region == "within":
-            means = add(average, squares)
-        else:
-            # With channels for rows and pixels for channels, the window slides over whole vectors.
-            turn, pixels = Transpose((0, 3, 2, 1)), Reshape((1, math.prod(x.shape[:-1]), 1, x.shape[-1]))
-            means = add(Reshape(x.shape), add(turn, add(average, add(turn, add(pixels, squares)))))
-        base = add(Activation("linear", a=self.alpha * math.prod(size), b=self.k), means)
-        return add(_MULTIPLY, x, add(ElementwiseBinary("power"), base, Tensor.constant(np.float32(-self.beta))))
+            return add(average, x)
+        # With channels for rows and pixels for channels, the window slides over whole vectors.
+        turn, pixels = Transpose((0, 3, 2, 1)), Reshape((1, math.prod(x.shape[:-1]), 1, x.shape[-1]))
+        return add(Reshape(x.shape), add(turn, add(average, add(turn, add(pixels, x)))))
+
+
+def _with_factors(add: Add, x: Tensor, factors: Sequence[Tensor]) -> Tensor:
+    """Multiply by gamma and add beta, as far as they are given."""
+    for layer, factor in zip((_MULTIPLY, _ADD), factors, strict=False):
+        x = add(layer, x, factor)
+    return x
 
 
 def _require_factor(x: Tensor, factor: Tensor) -> None:

@@ -33,6 +33,8 @@ class Exponential(AlongAxis):
 
     def exponentials(self, x: Tensor) -> Array:
         """Return the exponential in Q31 for each gap below the greatest 8-bit value."""
+        if not self.follows_litert(x):
+            return np.asarray(np.rint(np.exp(-np.arange(256) * self.beta * x.scale) * fixed.ONE), np.int64)
         exponents = self.exponents(x)
         return np.where(exponents == -(2**31), 0, fixed.exp_of_negative(exponents))
 
@@ -65,11 +67,6 @@ class Softmax(Exponential):
 
     def has_integer_form(self, x: Tensor) -> bool:
         return x.dtype.itemsize == 1 or self.follows_litert(x)
-
-    def exponentials(self, x: Tensor) -> Array:
-        if self.follows_litert(x):
-            return super().exponentials(x)
-        return np.asarray(np.rint(np.exp(-np.arange(256) * self.beta * x.scale) * fixed.ONE), np.int64)
 
     def table_step(self, x: Tensor) -> float:
         """Return how far one step of int16 data moves through the table of exponentials, of 65535 in all."""
@@ -107,11 +104,25 @@ class LogSoftmax(Exponential):
     def usual_quantization(self, x: Tensor) -> Quantization:
         return Quantization(2**-11) if x.dtype == np.int16 else Quantization(1 / 16, np.iinfo(x.dtype).max)
 
+    def has_integer_form(self, x: Tensor) -> bool:
+        return x.dtype.itemsize == 1
+
+    def exponents(self, x: Tensor) -> Array:
+        """Any output but LiteRT's may reach far below -32, so its exponents are in Q19."""
+        if self.follows_litert(x):
+            return super().exponents(x)
+        return np.asarray(np.rint(np.maximum(-np.arange(256) * self.beta * x.scale, -2048) * 2**19), np.int64)
+
     def evaluate_rows(self, x: Tensor) -> Array:
         if not x.quantization:
             shifted = self.shifted(x)
             return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
-        gaps = _gaps(x)
+        gaps, output = _gaps(x), self.infer(x)
+        assert output.quantization
+        if not self.follows_litert(x):
+            logarithm = fixed.wide_logarithm(self.exponentials(x)[gaps].sum(axis=-1, keepdims=True))
+            ratio = np.float32(2**-19 / output.quantization.scale)
+            return nearest_steps((self.exponents(x)[gaps] - logarithm).astype(np.float32) * ratio, output)
         logarithm = fixed.logarithm(np.minimum(_total(self.exponentials(x)[gaps]), fixed.ONE))
         return saturate(rounding_shift(self.exponents(x)[gaps] - logarithm, 22) + np.iinfo(x.dtype).max, x.info)
 
