@@ -1,6 +1,7 @@
 """The builder of networks, which importers use too."""
 
 import os
+import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from neonsmith import layers
 from neonsmith.errors import ModelError, UsageError, require
 from neonsmith.graph import Array, Graph, Layer, Node, Quantization, State, Tensor, TensorInfo, saving
 from neonsmith.graph.attributes import attributes_of
+from neonsmith.graph.tensor import DTYPES
 from neonsmith.layers.boundary import Constant, Input, Output
 from neonsmith.layers.control import Merge, merge_inputs
 
@@ -95,10 +97,13 @@ class Network:
         """Add a layer and return all its outputs."""
         if not isinstance(layer, Layer):
             raise ModelError(f"{layer!r} is not a layer. Make one by calling its class, as in layers.Softmax().")
-        tensors = [self._own(given) if isinstance(given, Tensor) else self.constant(given) for given in inputs]
-        if isinstance(layer, Merge) and len(tensors) == 2:
-            tensors = merge_inputs(self._nodes.values(), *tensors)
         name = name or type(layer).__name__
+        try:
+            tensors = [self._operand(index, given) for index, given in enumerate(inputs)]
+            if isinstance(layer, Merge) and len(tensors) == 2:
+                tensors = merge_inputs(self._nodes.values(), *tensors)
+        except ModelError as error:
+            raise ModelError(f"Layer {name!r} ({type(layer).__name__}): {error}") from None
         node = Node.create(self._unused_name(name), layer, tensors, backend)
         match layer := node.layer:
             case Input():
@@ -145,7 +150,18 @@ class Network:
     def _encoded(self) -> bytes:
         return saving.encode(self.name, attributes_of(self.metadata), self.graph)
 
+    def _operand(self, index: int, given: Tensor | Array) -> Tensor:
+        if isinstance(given, Tensor):
+            return self._own(given)
+        try:
+            return self.constant(given)
+        except (ModelError, ValueError):
+            wanted = f"a tensor, or an array of {', '.join(DTYPES)}"
+            raise ModelError(f"input {index} must be {wanted}, not {reprlib.repr(given)}.") from None
+
     def _own(self, tensor: Tensor) -> Tensor:
+        if not isinstance(tensor, Tensor):
+            raise ModelError(f"{reprlib.repr(tensor)} is not one tensor, as `add`, `input` and `constant` return.")
         require(tensor.is_constant or tensor in self._tensors, f"{tensor.name!r} belongs to another network.")
         return tensor
 

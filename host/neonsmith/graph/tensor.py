@@ -65,8 +65,14 @@ class TensorInfo:
     quantization: Quantization | None
 
     def __init__(self, shape: Iterable[int], dtype: DTypeLike, quantization: Quantization | None = None) -> None:
-        object.__setattr__(self, "shape", tuple(map(operator.index, shape)))
-        object.__setattr__(self, "dtype", np.dtype(dtype))
+        try:
+            object.__setattr__(self, "shape", tuple(map(operator.index, shape)))
+        except TypeError:
+            raise ModelError(f"the shape {shape!r} must be a sequence of whole numbers") from None
+        try:
+            object.__setattr__(self, "dtype", np.dtype(dtype))
+        except TypeError:
+            raise ModelError(f"the type {dtype!r} is not one of {', '.join(DTYPES)}") from None
         object.__setattr__(self, "quantization", quantization)
         if self.dtype not in _NUMPY_DTYPES:
             raise ModelError(f"the type {self.dtype} is not one of {', '.join(DTYPES)}")
@@ -76,6 +82,7 @@ class TensorInfo:
             self._check(quantization)
 
     def _check(self, quantization: Quantization) -> None:
+        require(isinstance(quantization, Quantization), "give a scale and a zero point as a Quantization")
         require(self.dtype.kind in "iu", f"only integers can be quantised, not {self.dtype}")
         limits, axis = np.iinfo(self.dtype), quantization.axis
         in_range = limits.min <= min(quantization.zero_points) and max(quantization.zero_points) <= limits.max
