@@ -36,7 +36,8 @@ def test_fp16_spares_constants_that_it_cannot_hold():
 
 def test_fp16_leaves_integer_layers_their_bits():
     network = chain(layers.LayerNormalization(), **INT8)
-    assert kinds(rewritten(network, fp16=True)) == "Dequantize LayerNormalization Quantize"
+    types = {node.output.dtype.name for node in rewritten(network, fp16=True)}
+    assert types == {"int8", "float32"}
 
 
 def test_fp16_is_refused_on_a_core_without_it():
