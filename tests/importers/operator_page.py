@@ -4,12 +4,24 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+from onnx import defs
+
 from neonsmith.importers import tflite
+from neonsmith.importers.onnx import operation, walk
+from neonsmith.importers.onnx.functions import standard_schema
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/operators.md"
 
 # For each format, the note on each of its operators, which may be empty.
-FORMATS = {"TFLite": {name: converter.note for name, converter in tflite.CONVERTERS.items()}}
+FORMATS = {
+    "TFLite": {name: converter.note for name, converter in tflite.CONVERTERS.items()},
+    "ONNX": {
+        schema.name: "through the body that the standard gives it, in the opsets where it has one"
+        for schema in defs.get_all_schemas()
+        if standard_schema(schema.name, "", walk.OPSETS[-1])
+    }
+    | {name: converter.note for name, converter in operation.CONVERTERS.items()},
+}
 
 INTRODUCTION = """\
 # Operators

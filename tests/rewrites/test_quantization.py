@@ -63,6 +63,20 @@ def test_convolution(bias_form, relu):
     np.testing.assert_array_equal(result, np.maximum(expected, OUT.zero_point) if relu else expected)
 
 
+def test_a_dead_channel_whose_bias_fills_32_bits():
+    scales, bias = np.array(SCALES, np.float32), BIAS.copy()
+    scales[0], bias[0] = 1e-8, 2**31 - 9
+
+    def compute(add, x, real):
+        operands = real(WEIGHTS, scales, 0), real(bias, scales * np.float32(IN.scale), 0)
+        return add(layers.Convolution2d(layout="NCHW"), x, *operands)
+
+    graph, result, spelled = between_conversions(compute)
+    assert kinds(graph) == "Transpose Convolution2d Transpose"
+    assert np.abs(graph.nodes[1].inputs[2].value).max() < 2**30
+    np.testing.assert_array_equal(result[:, 0], spelled[:, 0])
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_matrix_product(transposed):
     def compute(add, x, real):

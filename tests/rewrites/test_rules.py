@@ -219,6 +219,48 @@ SPARES += [
 ]
 
 
+def spelled_norm(axis=-1, centre_axis=-1, keras=False):
+    """A layer norm in elementwise layers, if both means are along the last axis."""
+    network = Network()
+    x = network.input("x", IMAGE)
+    mean = network.add(ly.Mean(centre_axis, keep_dims=True), x)
+    variance = network.add(ly.Mean(axis, True), network.add(ly.ElementwiseBinary("squared_difference"), x, mean))
+    inverse = network.add(ly.ElementwiseUnary("rsqrt"), network.add(ly.Addition(), variance, np.float32(0.1)))
+    if keras:
+        factor = network.add(ly.Multiplication(), inverse, normal(4))
+        shift = network.add(ly.Subtraction(), normal(4), network.add(ly.Multiplication(), mean, factor))
+        network.output("y", network.add(ly.Addition(), network.add(ly.Multiplication(), x, factor), shift))
+    else:
+        network.output("y", network.add(ly.Multiplication(), network.add(ly.Subtraction(), x, mean), inverse))
+    return network
+
+
+def attention(shape=(2, 3, 5, 4), axis=-1, also=None):
+    """Batches have masks of their own, which their heads share."""
+    mask, keys = normal(shape[0], 1, 1, shape[2]), normal(*shape)
+    scores = (ly.BatchMatMul(transpose_b=True), keys)
+    return chain(scores, (ly.Addition(), mask), ly.Softmax(axis), (ly.BatchMatMul(), keys), shape=shape, also=also)
+
+
+NORM = (ly.LayerNormalization(), normal(4), normal(4))
+FIRES += [
+    ("recognize_layer_norm", spelled_norm(), "LayerNormalization"),
+    ("recognize_keras_layer_norm", spelled_norm(keras=True), "LayerNormalization"),
+    ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Division(), normal(4))), "LayerNormalization"),
+    ("fuse_attention", attention(), "Reshape Attention Reshape"),
+]
+SPARES += [
+    ("recognize_layer_norm", spelled_norm(1, 1)),
+    ("recognize_layer_norm", spelled_norm(centre_axis=2)),
+    ("recognize_keras_layer_norm", spelled_norm(centre_axis=2, keras=True)),
+    ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Addition(), normal(6, 1)))),
+    ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Addition(), normal(4)), also=0)),
+    ("fuse_attention", attention(axis=2)),
+    ("fuse_attention", attention(also=2)),
+    ("fuse_attention", attention((1, 2, 200, 32))),
+]
+
+
 @pytest.mark.parametrize(("rule", "network", "left"), FIRES, ids=[case[0] for case in FIRES])
 def test_a_rule_fires(rule, network, left):
     log = []

@@ -119,12 +119,13 @@ def _loop(node: Node, inputs: Sequence[Tensor], step: Graph, parts: Sequence[Wor
     )
     overread = max((part.overread_bytes for part in parts), default=0)
     return Workload(
-        f"{output.dtype}_recurrence_{backends}",
+        f"{output.dtype}_{type(node.layer).__name__.lower()}_{backends}",
         (node,),
         tuple(memory.parameters),
         node.outputs,
         source,
         headers=tuple(dict.fromkeys(header for part in parts for header in part.headers)),
+        rows=1 if states else node.output.shape[0],
         scratch_bytes=memory.scratch_bytes + overread,
         overread_bytes=overread,
     )

@@ -52,6 +52,23 @@ class Recurrence(Layer):
         return inputs[0].shape[0] * step_macs(self.step, self.step_inputs(inputs))
 
 
+class Attention(Recurrence):
+    """A loop over the heads of an attention, which have no states and so do not wait for each other."""
+
+
+@dataclass(frozen=True)
+class Routine(Composite):
+    """Layers in turn, each with the numbers of its inputs among the routine's own and then the results so far."""
+
+    steps: tuple[tuple[Layer, tuple[int, ...]], ...]
+
+    def expand(self, add: Add, *inputs: Tensor) -> Tensor:
+        values = list(inputs)
+        for layer, numbers in self.steps:
+            values.append(add(layer, *(values[number] for number in numbers)))
+        return values[-1]
+
+
 def step_macs(layer: Layer, inputs: Sequence[Tensor]) -> int:
     """Count the products of a layer, or of those that it lowers to."""
     counts = []

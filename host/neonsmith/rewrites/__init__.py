@@ -3,7 +3,17 @@
 from collections.abc import Callable, Collection, Sequence
 
 from neonsmith.graph import Graph
-from neonsmith.rewrites import broadcasting, convolutions, fusion, options, quantization, redundancy, transposes
+from neonsmith.rewrites import (
+    attention,
+    broadcasting,
+    convolutions,
+    fusion,
+    norms,
+    options,
+    quantization,
+    redundancy,
+    transposes,
+)
 from neonsmith.rewrites.constants import LOWERED_LATE, fold_constants, lower, lower_to_convolution_2d
 from neonsmith.rewrites.engine import Rewrite, Rule, apply
 from neonsmith.rewrites.substitution import substitute
@@ -50,6 +60,10 @@ _FUSING = (
     fusion.fold_pad_into_convolution,
     fusion.fold_pad_into_pooling,
     redundancy.merge_reductions,
+    norms.recognize_layer_norm,
+    norms.recognize_keras_layer_norm,
+    norms.fold_scale_and_shift_into_norm,
+    attention.fuse_attention,
 )
 
 

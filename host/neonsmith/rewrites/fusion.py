@@ -70,7 +70,7 @@ def fuse_activation(site: Site, layer: Layer) -> Replacement:
     return site.add(replace(earlier.layer, bounds=in_turn(earlier.layer.bounds, clamp[1])), *earlier.inputs)
 
 
-def _as_affine(node: Node) -> tuple[Tensor, Array, Array] | None:
+def as_affine(node: Node) -> tuple[Tensor, Array, Array] | None:
     """Return x, a factor and an offset, for a node that scales and shifts floats by constants along the last axis."""
     layer, x = node.layer, next((x for x in node.inputs if not x.is_constant), None)
     if x is None or x.dtype.kind != "f" or x.shape != node.output.shape:
@@ -99,7 +99,7 @@ def _as_affine(node: Node) -> tuple[Tensor, Array, Array] | None:
 @rule(Activation, ElementwiseBinary)
 def fold_scale_and_shift(site: Site, layer: Activation | ElementwiseBinary) -> Replacement:
     """Take a factor or an offset for each channel, as a batch normalisation has, into the weights and the bias."""
-    affine = _as_affine(site.node)
+    affine = as_affine(site.node)
     earlier = site.inner(affine[0], (Sliding, FullyConnected)) if affine else None
     if not affine or not earlier or earlier.layer.bounds != UNBOUNDED:
         return None
@@ -122,7 +122,7 @@ def fold_scale_and_shift(site: Site, layer: Activation | ElementwiseBinary) -> R
 @rule(Activation, ElementwiseBinary)
 def lift_over_reshape(site: Site, layer: Layer) -> Replacement:
     """Bring a clamp, a factor or an offset next to the weighted layer that can take it in."""
-    match = as_clamp(site.node) or _as_affine(site.node)
+    match = as_clamp(site.node) or as_affine(site.node)
     reshape = site.inner(match[0], Reshape) if match else None
     if not reshape or not site.is_inner(reshape.inputs[0], Weighted):
         return None

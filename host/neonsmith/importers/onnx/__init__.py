@@ -8,10 +8,11 @@ from google.protobuf.message import DecodeError
 from neonsmith import layers
 from neonsmith.errors import ModelError, UsageError, require
 from neonsmith.graph import Tensor
-from neonsmith.importers.building import Builder
+from neonsmith.importers.building import Builder, unique_names
 from neonsmith.importers.onnx import (  # noqa: F401
     control,
     dynamic,
+    einsum,
     elementwise,
     fused,
     indexing,
@@ -24,6 +25,8 @@ from neonsmith.importers.onnx import (  # noqa: F401
     reductions,
     resizing,
     shapes,
+    signals,
+    transformers,
     weighted,
 )
 from neonsmith.importers.onnx.constants import Constants, boundary_type, computed_type
@@ -57,8 +60,9 @@ def read(source: Source) -> Network:
         x = builder.input(name, fixed[name], boundary_type(code, f"the input {name!r}"))
         inputs[value.name] = _converted(builder, name, x, computed_type(code).name)
 
-    for value, result in zip(model.graph.output, walk.run(model.graph, inputs, walk.top), strict=True):
-        name, code = text(value.name), value.type.tensor_type.elem_type
+    names = unique_names((text(value.name) for value in model.graph.output), "output")
+    for name, value, result in zip(names, model.graph.output, walk.run(model.graph, inputs, walk.top), strict=True):
+        code = value.type.tensor_type.elem_type
         if not isinstance(result, Tensor):
             raise ModelError(f"the output {name!r} is a sequence, and outputs must be tensors")
         dtype = boundary_type(code, f"the output {name!r}") if code else result.dtype

@@ -9,7 +9,7 @@ from neonsmith.errors import ModelError
 from neonsmith.graph import Tensor
 from neonsmith.importers.onnx.nodes import domain_of
 
-_UNUSABLE = ("Bernoulli", "SequenceMap")  # their bodies need operators that have no converter
+_UNUSABLE = ("Bernoulli", "Pack", "SequenceMap")  # their bodies need random numbers, uint32 or loops over sequences
 
 
 def standard_schema(name: str, domain: str, version: int) -> defs.OpSchema | None:

@@ -14,7 +14,6 @@ from neonsmith.layers.indexing import ScatterOperation
 REDUCTIONS: dict[str, ScatterOperation] = {
     "none": "update",
     "add": "add",
-    "sub": "subtract",
     "mul": "multiply",
     "max": "maximum",
     "min": "minimum",
@@ -40,7 +39,7 @@ def gather_nd(op: Operation, x: Tensor, indices: Tensor) -> Tensor:
     return op.add(layers.GatherNd(op.integer("batch_dims", 0)), x, indices)
 
 
-@converts("Scatter", "ScatterElements", "ScatterND")
+@converts("Scatter", "ScatterElements", "ScatterND", note="not with the reduction mean")
 def scatter(op: Operation, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     operation = REDUCTIONS[op.choice("reduction", REDUCTIONS)]
     if op.kind == "ScatterND":

@@ -114,12 +114,17 @@ def pad(
     pairs = [(0, 0)] * x.rank
     for index, axis in enumerate(chosen):
         pairs[positive_axis(axis, x.rank)] = amounts[index], amounts[index + len(chosen)]
-    if min(amounts, default=0) < 0:
-        begin = tuple(max(-before, 0) for before, _ in pairs)
-        x = op.step(layers.StridedSlice(begin, tuple(min(after, 0) or None for _, after in pairs)), x)
     padding = tuple((max(before, 0), max(after, 0)) for before, after in pairs)
     filler = value if value and value.info.size else like(x, op.number("value", 0))
-    return padded(op, x, padding, filler) if mode == "constant" else op.add(layers.Pad(padding, mode), x)
+
+    def cropped(y: Tensor) -> Tensor:
+        """Negative pads cut: into the other side's constant if they reach it, but before elements are repeated."""
+        begin, end = tuple(max(-before, 0) for before, _ in pairs), tuple(min(after, 0) or None for _, after in pairs)
+        return op.step(layers.StridedSlice(begin, end), y) if min(amounts, default=0) < 0 else y
+
+    if mode == "constant":
+        return cropped(padded(op, x, padding, filler))
+    return op.add(layers.Pad(padding, mode), cropped(x))
 
 
 def padded(op: Operation, x: Tensor, padding: tuple[tuple[int, int], ...], value: Tensor) -> Tensor:

@@ -21,10 +21,12 @@ def max_pool(op: Operation, x: Tensor) -> Tensor:
     return geometry.narrowed(op.add(_layer(geometry, "max"), geometry.widened(x)))
 
 
-@converts("AveragePool")
+@converts("AveragePool", note="not with dilations, ceil_mode and count_include_pad all at once")
 def average_pool(op: Operation, x: Tensor) -> Tensor:
     geometry = Geometry.of(op, x)
     layer = replace(_layer(geometry, "average"), count_padding=op.flag("count_include_pad"))
+    disputed = layer.ceiling and layer.count_padding and max(layer.dilation) > 1
+    require(not disputed, "ONNX and ONNX Runtime disagree on dilations with ceil_mode and count_include_pad")
     return geometry.narrowed(op.add(layer, geometry.widened(x)))
 
 

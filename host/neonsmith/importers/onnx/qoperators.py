@@ -92,9 +92,8 @@ def quantized_gemm(
     sum_scale = op.binary("multiply", a_scale, b_scale)
     if not y_scale:
         a, b = (op.move_axis(x, 0, 1) if op.flag(name) else x for x, name in ((a, "transA"), (b, "transB")))
-        return op.binary(
-            "multiply", op.cast(op.plus(integer_product(op, a, b, a_zero, b_zero), c), "float32"), sum_scale
-        )
+        sums = op.plus(integer_product(op, a, b, a_zero, b_zero), c and op.reinterpret(c, None))
+        return op.binary("multiply", op.cast(sums, "float32"), sum_scale)
     weights = dequantize(op, b, b_scale, b_zero, axis=0 if op.flag("transB") else 1)
     if c and c.shape[-1:] != sum_scale.shape[-1:] and sum_scale.info.size > 1:
         c = op.step(layers.BroadcastTo((*c.shape[:-1], sum_scale.info.size)), c)

@@ -28,7 +28,6 @@ ROUNDINGS = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
-LONGEST = 2**16  # of a resized axis
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,9 @@ class Axis:
     end: float = 1.0
 
     def places(self, convention: str) -> Array:
-        """Return where each output lies in the input. They are float32, whose roundings decide between neighbours."""
-        require(self.inputs and 0 < self.outputs <= LONGEST, f"it cannot resize {self.inputs} to {self.outputs}")
+        """Return where each output lies in the input. The roundings of float32 decide between neighbours."""
+        require(self.inputs and self.outputs > 0, f"it cannot resize {self.inputs} elements to {self.outputs}")
+        require(self.outputs <= limits.RESIZED_SIDE, f"its size passes the limit of {limits.RESIZED_SIDE:,}")
         x, scale, last = np.arange(self.outputs, dtype=np.float32), np.float32(self.scale), self.inputs - 1
         centred: Array = (x + 0.5) / scale - 0.5
         match convention:

@@ -127,7 +127,7 @@ class Walk:
     def _apply(self, op: Operation, kind: str, inputs: list[Value | None]) -> Sequence[Value | None]:
         converter = CONVERTERS[kind]
         for given, parameter in zip(inputs, parameters_for(converter.function, inputs), strict=True):
-            fits = isinstance(given, parameter.annotation)
+            fits = isinstance(given, parameter.annotation or NoneType)
             require(fits, f"its input {parameter.name!r} is {KINDS[type(given)]}, which it cannot be")
         packed = not self.constants.packed.isdisjoint(inputs)
         require(not packed or op.kind == "DequantizeLinear", "only DequantizeLinear takes integers of 2 or 4 bits")

@@ -72,13 +72,13 @@ def gemm(op: Operation, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor
 
 
 def general_product(op: Operation, a: Tensor, b: Tensor, c: Tensor | None, alpha: float, beta: float) -> Tensor:
-    require(a.rank == b.rank == 2, f"it multiplies matrices, not {a.info} and {b.info}")
-    a = op.move_axis(a, 0, 1) if op.flag("transA") else a
+    require(a.rank >= 1 and b.rank == 2, f"it multiplies by a matrix, and not {a.info} by {b.info}")
+    a = op.move_axis(a, -1, -2) if op.flag("transA") and a.rank > 1 else a
     weights = b if op.flag("transB") else op.move_axis(b, 0, 1)
     if a.dtype.kind != "f":
         require(alpha % 1 == beta % 1 == 0, "on integers, its attributes alpha and beta must be whole numbers")
-        product = op.add(layers.BatchMatMul(transpose_b=True), a, weights)
-    elif c and alpha == beta == 1 and c.shape in (weights.shape[:1], (1, weights.shape[0])):
+        product = matmul(op, a, op.move_axis(weights, 0, 1))
+    elif c and alpha == beta == 1 and c.shape in (weights.shape[:1], (1, weights.shape[0])) and c.rank <= a.rank:
         return op.add(layers.FullyConnected(), a, weights, op.reshape(c, weights.shape[:1]))
     else:
         product = op.add(layers.FullyConnected(), a, weights)
