@@ -28,19 +28,20 @@ static inline unsigned long core_speed(unsigned core) {
   return speed;
 }
 
-// Drops the slowest cluster, if there is a faster one. Cores of one kind may differ by a few per cent.
-static inline core_list without_little_cores(const core_list *all, const unsigned long *speeds) {
+// Drops the slowest cluster, if there is a faster one and the threads do not need it. Cores of one kind may differ by
+// a few per cent.
+static inline core_list without_little_cores(const core_list *all, const unsigned long *speeds, size_t threads) {
   unsigned long slowest = -1ul;
   for (size_t i = 0; i < all->count; i++) slowest = speeds[i] < slowest ? speeds[i] : slowest;
   core_list big = {0};
   for (size_t i = 0; i < all->count; i++) {
     if (speeds[i] > slowest + slowest / 10) big.numbers[big.count++] = all->numbers[i];
   }
-  return big.count ? big : *all;
+  return big.count && big.count >= threads ? big : *all;
 }
 
-// The big cores among those that this thread may use.
-static inline core_list big_cores(void) {
+// The big cores among those that this thread may use, or all of them for more threads than that.
+static inline core_list cores_for(size_t threads) {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed)) return (core_list){.count = 1};
   core_list all = {0};
@@ -50,7 +51,7 @@ static inline core_list big_cores(void) {
     speeds[all.count] = core_speed(core);
     all.numbers[all.count++] = (unsigned short)core;
   }
-  return without_little_cores(&all, speeds);
+  return without_little_cores(&all, speeds, threads);
 }
 
 // Keeps the calling thread, and those that it starts, on these cores. Returns whether it may use them all.

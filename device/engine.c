@@ -45,7 +45,7 @@ engine engine_start(size_t threads, const core_list *cores) {
   if (missing) {
     fail(EXIT_BOARD, "This program needs the %s instructions, which this core lacks. Build it for this core.", missing);
   }
-  engine self = {.model = model, .cores = cores->count ? *cores : big_cores()};
+  engine self = {.model = model, .cores = cores->count ? *cores : cores_for(threads)};
   if (!confine_to(&self.cores) && cores->count) fail(EXIT_USAGE, "This board lacks a core that was asked for.");
   self.threads = threads ? threads : self.cores.count;
   if (self.threads > 1) {

@@ -31,7 +31,7 @@ void *allocate(uint64_t count, uint64_t size);
 
 uint64_t nanoseconds(void);
 
-// With no `threads`, there is one for each core. With no `cores`, those are the big ones.
+// With no `threads`, there is one for each core. With no `cores`, those are the big ones if they are enough.
 engine engine_start(size_t threads, const core_list *cores);
 
 void engine_run(const engine *self, size_t iterations, observations observed);

@@ -81,6 +81,14 @@ def test_rk3399_has_two_big_cores_whatever_the_kernel_says_of_them():
     assert probe(text, more=["Cpus_allowed_list:\t0,2-3"]).big_cores == (0, 2, 3)
 
 
+def test_only_the_slowest_cores_are_little():
+    three_kinds = cpuinfo((4, "0xd05", V82), (3, "0xd41", V82), (1, "0xd44", V82))
+    assert probe(three_kinds, cpu_capacity=[300] * 4 + [850] * 3 + [1024]).big_cores == (4, 5, 6, 7)
+    one_kind = cpuinfo((4, "0xd03", V8))
+    assert probe(one_kind, cpuinfo_max_freq=[1512000] * 2 + [1000000] * 2).big_cores == (0, 1)
+    assert probe(one_kind, cpuinfo_max_freq=[1512000] * 2 + [1416000] * 2).big_cores == (0, 1, 2, 3)
+
+
 def test_only_the_features_of_every_core_count():
     machine = probe(cpuinfo((2, "0xd0b", V82), (2, "0xd03", V8)))
     assert summary(machine) == ("aarch64", "generic-aarch64", "fma neon", (0, 1))

@@ -1,12 +1,15 @@
+import os
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import neonsmith as ns
 from neonsmith.boards.local import LocalBoard
+from neonsmith.boards.probe import Cluster
 from tests.handwritten import dense, running_total, sabotaged
 from tests.harness import random_inputs
 
@@ -30,6 +33,16 @@ def test_state_lasts_until_it_is_reset(board, total):
         assert (result.outputs["y"].tolist(), len(result.latencies_us), result.profile) == ([16, 26, 36], 3, None)
         session.reset()
         assert session.run(ONES).outputs["y"].tolist() == [11, 21, 31]
+
+
+def test_the_big_cores_are_used_even_if_the_kernel_does_not_rate_them(total):
+    *little, big = sorted(os.sched_getaffinity(0))
+    board, clusters = LocalBoard(), (Cluster("cortex-a72", (big,), None), Cluster("cortex-a53", tuple(little), None))
+    board.machine = replace(board.machine, clusters=clusters)
+    with board.session(total) as session:
+        assert (session.threads, session.cores) == (1, (big,))
+    with board.session(total, threads=len(little) + 1) as session:
+        assert session.cores == (*little, big)
 
 
 def test_many_inputs_take_constant_memory_on_both_sides(board):

@@ -82,20 +82,21 @@ def test_mutated_requests_get_an_answer_or_a_refusal(runner, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("speeds", "big"),
+    ("speeds", "threads", "big"),
     [
-        ([485, 485, 485, 485, 1024, 1024], "4 5"),
-        ([414, 414, 1024, 1024, 1002, 1002], "2 3 4 5"),
-        ([1800000, 1800000, 1850000], "0 1 2"),
-        ([0, 0], "0 1"),
+        ([485, 485, 485, 485, 1024, 1024], 2, "4 5"),
+        ([485, 485, 485, 485, 1024, 1024], 3, "0 1 2 3 4 5"),
+        ([414, 414, 1024, 1024, 1002, 1002], 0, "2 3 4 5"),
+        ([1800000, 1800000, 1850000], 0, "0 1 2"),
+        ([0, 0], 0, "0 1"),
     ],
 )
-def test_little_cores_are_left_out(tmp_path, speeds, big):
+def test_little_cores_are_left_out(tmp_path, speeds, threads, big):
     (tmp_path / "main.c").write_text(f"""#define _GNU_SOURCE
 #include "cores.h"
 int main(void) {{
   const core_list all = {{{len(speeds)}, {{0, 1, 2, 3, 4, 5}}}};
-  const core_list big = without_little_cores(&all, (unsigned long[]){{{str(speeds)[1:-1]}}});
+  const core_list big = without_little_cores(&all, (unsigned long[]){{{str(speeds)[1:-1]}}}, {threads});
   for (size_t i = 0; i < big.count; i++) printf("%u ", big.numbers[i]);
 }}""")
     compiler = Compiler.find(ns.connect("local").target, flags=[f"-I{CHECKOUT / 'device'}"])

@@ -26,7 +26,7 @@ class Board(ABC):
     default_threads: int | None = None  # none means one for each big core
     default_timeout = TIMEOUT_SECONDS
     deploy_folder: str | None = None
-    machine: Machine | None = None  # what probing found, on a board that is reached over SSH
+    machine: Machine | None = None  # what probing found; an emulator is not probed
 
     @abstractmethod
     def put(self, file: Path) -> str:
@@ -58,6 +58,15 @@ class Board(ABC):
     def choose_threads(self, wanted: int | None) -> int | None:
         """Return the number of threads to use. None leaves it to the runner, which takes one for each big core."""
         return self.default_threads if wanted is None else wanted
+
+    def choose_cores(self, threads: int | None) -> Sequence[int]:
+        """Return the big cores, if they are enough and there are others. With none, the runner chooses.
+
+        The runner has only the kernel's ratings, which old kernels lack. Probing also knows each core's kind.
+        """
+        if self.machine is None or len(self.machine.clusters) == 1:
+            return ()
+        return self.machine.big_cores if (threads or 1) <= len(self.machine.big_cores) else ()
 
     def require_support(self, target: Target) -> None:
         """Refuse a program that is for another architecture, or that needs a feature which this board lacks."""

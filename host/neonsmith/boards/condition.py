@@ -58,7 +58,7 @@ class Condition:
 
 
 def read_condition(board: Board) -> Condition:
-    """Read the board's condition, in one round trip. The built-in boards report nothing."""
+    """Read the board's condition, in one round trip. An emulator reports nothing."""
     if board.machine is None:
         return Condition()
     cores = board.machine.big_cores

@@ -23,7 +23,7 @@ _log = logging.getLogger("neonsmith")
 
 @contextmanager
 def locked(board: Board, *, wait: float = 600, folder: str = "", lease: int = LEASE_SECONDS) -> Iterator[None]:
-    """Hold the board, or just one folder, against all who ask for the same. A built-in board is never busy."""
+    """Hold the board, or just one folder, against all who ask for the same. An emulator is never busy."""
     if board.machine is None and not folder:
         yield
         return

@@ -41,8 +41,10 @@ class Machine:
 
     @property
     def big_cores(self) -> tuple[int, ...]:
-        """The cores of the fastest kind. They may be in two clusters, which differ only in frequency."""
-        return tuple(sorted(core for c in self.clusters if c.cpu == self.clusters[0].cpu for core in c.cores))
+        """All but the slowest cores, if there are faster ones. Cores of one kind may differ by a few per cent."""
+        little = self.clusters[-1]
+        big = [c for c in self.clusters if c.cpu != little.cpu or (c.max_mhz or 0) > 1.1 * (little.max_mhz or 0)]
+        return tuple(sorted(core for cluster in big or self.clusters for core in cluster.cores))
 
     @property
     def description(self) -> dict[str, Any]:

@@ -59,6 +59,7 @@ class Session:
         timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         threads = board.choose_threads(threads)
+        cores = cores or board.choose_cores(threads)
         options = ["--threads", str(_within("threads", threads, 1, MOST_THREADS))] if threads is not None else []
         options += ["--cores", ",".join(map(str, cores))] if cores else []
         board.require_support(program.target)
