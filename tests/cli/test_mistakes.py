@@ -35,7 +35,10 @@ def files(digits, in_empty_folder):
         ("run model.tflite --backends ,", "at least one name"),
         ("run model.tflite --backends gpu", "gpu"),
         ("run model.tflite -i seven.png --draw out.png", "--draw needs"),
-        ("run model.tflite -o model.tflite", "would replace a file that this run reads"),
+        ("run model.tflite -o model.tflite", "would replace a file that this command reads"),
+        ("inspect model.tflite --dot model.tflite", "would replace a file that this command reads"),
+        ("run model.tflite -o out --profile ./out", "both write out"),
+        ("run model.tflite -i ~absent.npy", "Cannot read ~absent.npy"),
         ("run model.tflite -o .", "is a folder"),
         ("run model.tflite -o three.txt/out.npz", "three.txt"),
         ("run model.tflite -b emulator:cortex-a54", "Did you mean cortex-a5"),
@@ -48,7 +51,10 @@ def test_bad_input(neonsmith, command, cause):
     assert cause in paragraph
 
 
-@pytest.mark.parametrize("command", ["run", "walk", "run model.tflite --threads 0", "build model.tflite -o out"])
+@pytest.mark.parametrize(
+    "command",
+    ["run", "walk", "run model.tflite --threads 0", "run model.tflite --threads 257", "build model.tflite -o out"],
+)
 def test_bad_usage(neonsmith, command):
     assert "Usage: neonsmith" in neonsmith(*command.split(), status=2).err
 

@@ -37,9 +37,9 @@ def inspect(
     """Show a model's layers, rewrites, subgraphs, backends and memory, without compiling it."""
     target, settings = Target.for_cpu(cpu), options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
     network = options.load_model(model, shape, signature, select)
+    options.make_room([dot], [model])
     optimized = optimize(network, target, **settings)
     if dot:
-        dot.parent.mkdir(parents=True, exist_ok=True)
         dot.write_bytes(optimized.dot().encode())
     found = describe(network.graph, optimized)
     if as_json:

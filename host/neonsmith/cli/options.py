@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from neonsmith.boards.protocol import MOST_THREADS
 from neonsmith.errors import UsageError
 from neonsmith.importers import load
 from neonsmith.network import Network
@@ -46,7 +47,7 @@ SshConfig = Annotated[
     Path | None, Option("--ssh-config", metavar="FILE", exists=True, dir_okay=False, help="Instead of ~/.ssh/config.")
 ]
 Threads = Annotated[
-    int | None, Option("--threads", metavar="N", min=1, help="By default, one for each of the board's big cores.")
+    int | None, Option("--threads", metavar="N", min=1, max=MOST_THREADS, help="By default, one for each big core.")
 ]
 
 
@@ -55,6 +56,20 @@ def load_model(model: Path, shape: list[str] | None, signature: str | None, sele
     if select:
         network.select_outputs(select)
     return network
+
+
+def make_room(written: Iterable[Path | None], read: Iterable[Path | None]) -> None:
+    """Make the folders of the files to write, and refuse any that would replace another of the command's files."""
+    sources, taken = list(filter(None, read)), set()
+    for path in filter(None, written):
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Give the name of a file to write.")
+        if path.exists() and any(map(path.samefile, sources)):
+            raise UsageError(f"Writing {path} would replace a file that this command reads. Give another name.")
+        if path.resolve() in taken:
+            raise UsageError(f"Two options would both write {path}. Give each a file of its own.")
+        taken.add(path.resolve())
+        path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def optimization(

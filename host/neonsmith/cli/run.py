@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from neonsmith.boards import Result, Session, connect
+from neonsmith.boards.protocol import MOST_ITERATIONS
 from neonsmith.boards.retry import retrying
 from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
 from neonsmith.cli import options
@@ -50,7 +51,9 @@ def run(
     profile: Annotated[Path | None, Option(metavar="P.json", help="Time each workload, and save the profile.")] = None,
     checked: Annotated[bool, Option("--check", help="Compare the outputs with the numpy reference's.")] = False,
     dumped: Annotated[Path | None, Option("--dump", metavar="DIR", help="Save every workload's output.")] = None,
-    iterations: Annotated[int | None, Option(metavar="N", min=1, help="Time this many more inferences.")] = None,
+    iterations: Annotated[
+        int | None, Option(metavar="N", min=1, max=MOST_ITERATIONS, help="Time this many more inferences.")
+    ] = None,
     mean: Annotated[str, Option(metavar="M[,M,M]", help="Subtract this from pixels, which run from 0 to 255.")] = "",
     scale: Annotated[str, Option(metavar="S[,S,S]", help="Then multiply them by this, such as 1/127.5.")] = "",
     channel_order: Annotated[Literal["rgb", "bgr"], Option(case_sensitive=False, help="The model's colours.")] = "rgb",
@@ -75,7 +78,7 @@ def run(
     inputs = {name: found.values for name, found in given.items()} or random_inputs(network.graph.inputs)
     picture = next((found.path for found in given.values() if found.is_picture), None)
     presentation = Presentation(network.graph, network.metadata, picture, Wishes(labels, top, threshold, draw))
-    _make_room([output, profile, draw], [model, labels, *(found.path for found in given.values())])
+    options.make_room([output, profile, draw], [model, labels, *(found.path for found in given.values())])
     if inputs:
         _show_assumptions(given)
 
@@ -115,16 +118,6 @@ def _time(session: Session, inputs: Mapping[str, Array], first: Result, iteratio
     if iterations is None and not session.board.emulated:
         iterations = min(_MOST_TIMED, int(_TIMING_US / max(first.latency_us.median, 1)))
     return session.run(inputs, iterations=iterations, profile=first.profile is not None) if iterations else first
-
-
-def _make_room(written: list[Path | None], read: list[Path | None]) -> None:
-    """Make the folders of the files to write, and refuse any that would replace a file to read."""
-    for path in filter(None, written):
-        if path.is_dir():
-            raise UsageError(f"{path} is a folder. Give the name of a file to write.")
-        if path.exists() and any(path.samefile(other) for other in filter(None, read)):
-            raise UsageError(f"Writing {path} would replace a file that this run reads. Give another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _show_assumptions(given: Mapping[str, Input]) -> None:

@@ -1,5 +1,6 @@
 """Finds each of a model's inputs in the files that a user gives."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,7 +93,8 @@ def _sources(text: str, names: Mapping[str, str]) -> Iterator[_Source]:
     name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
     if name is None and "=" in text and not Path(text).exists():
         name = text.partition("=")[0]
-    path = Path(text if name is None else text[len(name) + 1 :]).expanduser()
+    file = text if name is None else text[len(name) + 1 :]
+    path = Path(os.path.expanduser(file))  # noqa: PTH111 (pathlib's raises if ~name is no account's)
     meant = None if name is None else names.get(name, name)
     if path.suffix.lower() not in _ARRAYS:
         yield _Source(meant, path)
