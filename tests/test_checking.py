@@ -61,6 +61,11 @@ def test_a_dump_holds_every_layer_even_one_that_is_only_a_view(board, tmp_path):
         np.testing.assert_allclose(saved[node.name], expected[node.output], atol=1e-4)
 
 
+def test_a_difference_that_passes_says_what_was_allowed():
+    difference = Difference.between(np.array([1.0, 199]), np.array([1.0, 200]), 0.05)
+    assert str(difference) == "off by up to 1, where the largest magnitude is 200 and 10 is allowed"
+
+
 @pytest.mark.parametrize(
     ("actual", "expected", "tolerance", "wrong"),
     [

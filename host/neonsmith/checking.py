@@ -47,7 +47,9 @@ class Difference:
         if not self.error and not self.wrong:
             return "equal to the reference"
         size = f"off by up to {self.error:.3g}, where the largest magnitude is {self.magnitude:.3g}"
-        return f"{size}, and {self.wrong} of {self.size} values by more than {self.allowed:.3g}" if self.wrong else size
+        if not self.wrong:
+            return f"{size} and {self.allowed:.3g} is allowed"
+        return f"{size}, and {self.wrong} of {self.size} values by more than {self.allowed:.3g}"
 
 
 @dataclass(frozen=True)
