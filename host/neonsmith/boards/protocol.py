@@ -1,6 +1,5 @@
 """The host's end of the runner's protocol, which device/serve.h defines."""
 
-import signal
 import struct
 from collections.abc import Iterable
 from enum import IntEnum, IntFlag
@@ -18,6 +17,7 @@ COUNTER_ABSENT = 2**64 - 1
 _HEADER = struct.Struct("<QQ")
 _CHUNK_BYTES = 1 << 20
 # By Linux's numbers, whatever the host is.
+_LAST_SIGNAL = 64
 _DEATHS = {
     4: "met an instruction that the core lacks. Build it for this board's core",
     6: "aborted",
@@ -100,5 +100,5 @@ class Channel:
 def describe_end(ended: Completed) -> str:
     """Finish a sentence about a program that has ended too soon. A shell reports a signal as 128 plus its number."""
     number = -ended.status if ended.status < 0 else ended.status - 128
-    how = f"was ended by signal {number}" if 0 < number < signal.NSIG else f"ended with status {ended.status}"
+    how = f"was ended by signal {number}" if 0 < number <= _LAST_SIGNAL else f"ended with status {ended.status}"
     return f"{_DEATHS.get(number, how)}. {' '.join(ended.errors.split())[-1000:]}".strip()

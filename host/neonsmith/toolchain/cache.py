@@ -36,7 +36,7 @@ def cached(name: str, ingredients: Iterable[str], make: Callable[[Path], object]
     entry = cache_folder() / key
     for path in entry.glob(f"*/{name}"):
         with suppress(OSError):
-            if file_digest(path)[:16] == path.parent.name and (os.access(path, os.X_OK) or path.suffix):
+            if _is_sound(path):
                 os.utime(entry)
                 return path
     try:
@@ -47,11 +47,16 @@ def cached(name: str, ingredients: Iterable[str], make: Callable[[Path], object]
             path = entry / file_digest(made)[:16] / name
             path.parent.mkdir(parents=True, exist_ok=True)
             os.utime(entry)
-            return made.replace(path)
+            return path if _is_sound(path) else made.replace(path)  # Windows cannot replace a file that is in use
     except OSError as error:
         raise ToolchainError(
             f"Cannot build in the cache {cache_folder()}: {error.strerror}. Set NEONSMITH_CACHE to another folder."
         ) from None
+
+
+def _is_sound(path: Path) -> bool:
+    usable = os.access(path, os.R_OK if path.suffix else os.R_OK | os.X_OK)
+    return usable and file_digest(path)[:16] == path.parent.name
 
 
 def prune(limit_bytes: int = LIMIT_BYTES) -> None:
