@@ -27,4 +27,4 @@ def test_a_faulty_kernel_is_caught(monkeypatch, body, changes, error, complaint)
 
 def test_a_fallback_is_caught():
     with pytest.raises(AssertionError, match="ran on"):
-        harness.check([harness.Case(dense())], "local", "neon")
+        harness.check([harness.Case(dense())], "local", "neon", backends=("portable",))

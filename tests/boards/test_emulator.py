@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,15 @@ from neonsmith.graph import evaluate
 from tests.conftest import CHECKOUT
 from tests.handwritten import running_total, sabotaged
 from tests.harness import random_inputs
+from tests.servers.sshd import need
 
 
 @pytest.fixture(params=["qemu", "unicorn"])
 def emulator(request, monkeypatch, tmp_path):
     if request.param == "unicorn":
         monkeypatch.setenv("PATH", str(tmp_path))
-    elif not shutil.which("qemu-aarch64"):
-        pytest.skip("qemu-user is not installed")
+    else:
+        need("qemu-aarch64", "qemu-arm")
     return request.param
 
 

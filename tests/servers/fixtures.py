@@ -59,8 +59,7 @@ class VirtualBoard:
 @pytest.fixture(scope="session")
 def virtual_board(tmp_path_factory):
     """A whole Arm system under QEMU: two Cortex-A53s, a 64-bit kernel with 32-bit programs, busybox and dropbear."""
-    for program in ("qemu-system-aarch64", "apt-get", "cpio", "ssh-keygen"):
-        need(program)
+    need("qemu-system-aarch64", "apt-get", "cpio", "ssh-keygen")
     tool, folder = Path(__file__).with_name("virtual-board"), tmp_path_factory.mktemp("virtual-board")
     subprocess.run([tool, "start", "--dir", folder, "--userland", "armhf", "--memory", "256"], check=True)
     config = folder / "ssh_config"

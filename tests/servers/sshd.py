@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 
-def need(program):
-    """Return a program's path. Without it the test is skipped, except in CI."""
-    found = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
-    if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+def need(*programs):
+    """Return the last program's path. If any is missing the test is skipped, except in CI."""
+    for program in programs:
+        if not (found := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")):
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
     return found
 
 

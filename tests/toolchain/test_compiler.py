@@ -1,5 +1,4 @@
 import logging
-import shutil
 
 import pytest
 
@@ -9,6 +8,7 @@ from neonsmith.toolchain import Compiler, compiler
 from tests.conftest import CHECKOUT
 from tests.handwritten import dense
 from tests.harness import Case, check
+from tests.servers.sshd import need
 
 GCC = {"aarch64": "aarch64-linux-gnu-gcc", "armv7": "arm-linux-gnueabihf-gcc"}
 MACROS = {
@@ -23,10 +23,8 @@ def installed(toolchain, architecture):
     """Spell a toolchain for this machine, or skip. Debian's clang links with gcc's C library."""
     if toolchain == "zig":
         return toolchain
-    needed = [GCC[architecture], *(["clang-19"] if toolchain == "clang" else [])]
-    if not all(map(shutil.which, needed)):
-        pytest.skip(f"It needs {' and '.join(needed)}.")
-    return f"{toolchain}:{needed[-1]}"
+    program = need(GCC[architecture], *(["clang-19"] if toolchain == "clang" else []))
+    return f"{toolchain}:{program}"
 
 
 @pytest.mark.parametrize("architecture", GCC)

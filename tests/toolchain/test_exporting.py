@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,13 +18,9 @@ from neonsmith.toolchain.binding import Port, ordered_inputs
 from tests.conftest import CHECKOUT
 from tests.handwritten import dense, running_total
 from tests.harness import STRICT, random_inputs
+from tests.servers.sshd import need
 
 EXAMPLES = CHECKOUT / "examples/library"
-
-
-def need(*programs):
-    if missing := [program for program in programs if not shutil.which(program)]:
-        pytest.skip(f"It needs {', '.join(missing)}.")
 
 
 def output_of(*command, data=b"", **options):
