@@ -29,4 +29,11 @@ typedef struct neonsmith_context {
   neonsmith_scheduler *scheduler;  // or NULL, to run on the calling thread
 } neonsmith_context;
 
+// What the caller must allocate, in bytes. The first three are multiples of 64, and scratch is for each thread.
+typedef struct neonsmith_sizes {
+  size_t arena_bytes, state_bytes, scratch_bytes;
+  size_t input_count, output_count;
+  const size_t *input_bytes, *output_bytes;
+} neonsmith_sizes;
+
 #endif

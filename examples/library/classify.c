@@ -1,9 +1,9 @@
 // Reads one raw input tensor, and prints the class with the highest score.
+// It asks the library for its sizes, so it keeps working when a later version of the model needs more memory.
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "digits.h"
-
-static _Alignas(DIGITS_ALIGNMENT) char memory[DIGITS_ARENA_BYTES + DIGITS_STATE_BYTES + DIGITS_SCRATCH_BYTES];
 
 int main(void) {
   const char *missing = digits_missing_feature();
@@ -13,18 +13,27 @@ int main(void) {
   }
   digits_input_0_t picture[DIGITS_INPUT_0_ELEMENTS];
   digits_output_0_t scores[DIGITS_OUTPUT_0_ELEMENTS];
+  const neonsmith_sizes *sizes = digits_sizes();
+  if (sizes->input_count != 1 || sizes->input_bytes[0] != sizeof picture ||
+      sizes->output_count != 1 || sizes->output_bytes[0] != sizeof scores) {
+    fprintf(stderr, "This version of the model has other tensors. Rebuild the application.\n");
+    return 1;
+  }
   if (fread(picture, sizeof picture, 1, stdin) != 1) {
     fprintf(stderr, "Give %zu bytes on standard input.\n", sizeof picture);
     return 1;
   }
 
+  char *memory = aligned_alloc(DIGITS_ALIGNMENT, sizes->arena_bytes + sizes->state_bytes + sizes->scratch_bytes);
+  if (!memory) return 1;
   const neonsmith_context context = {
       .arena = memory,
-      .state = memory + DIGITS_ARENA_BYTES,
-      .scratch = memory + DIGITS_ARENA_BYTES + DIGITS_STATE_BYTES,
+      .state = memory + sizes->arena_bytes,
+      .scratch = memory + sizes->arena_bytes + sizes->state_bytes,
   };
   digits_reset(&context);
   digits_run(&context, (const void *[]){picture}, (void *[]){scores});
+  free(memory);
 
   int best = 0;
   for (int digit = 1; digit < DIGITS_OUTPUT_0_ELEMENTS; digit++) {

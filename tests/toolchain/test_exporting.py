@@ -130,6 +130,9 @@ int main() {
   const int shape[TOTAL_INPUT_1_RANK] = TOTAL_INPUT_1_SHAPE;
   const void *inputs[] = {x, bytes};
   void *outputs[] = {y, same};
+  const neonsmith_sizes *sizes = total_sizes();
+  if (sizes->state_bytes != sizeof state || sizes->input_count != 2 || sizes->output_bytes[1] != sizeof same) return 1;
+  total_stop_threads(context.scheduler);
   total_reset(&context);
   for (int i = 0; i < 2; i++) total_run(&context, inputs, outputs);
   std::printf("%g %s %d %g %d", y[2], TOTAL_INPUT_1_NAME, shape[1], TOTAL_INPUT_1_SCALE, TOTAL_INPUT_1_ZERO_POINT);

@@ -22,7 +22,8 @@ from neonsmith.profile import FORMAT, VERSION
 
 _TAKEN_NAMES = {"neonsmith", "numpy", "cffi", "description", "all", "clean", "help", "install", "test", "c", "m"}
 _TAKEN_NAMES |= {"alloca", "endian", "features", "float", "limits", "memory", "pthread", "semaphore", "strings"}
-_TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "unistd"}
+_TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "unistd", "stdarg", "stdatomic", "inttypes"}
+_TAKEN_NAMES |= {"arm_neon", "complex", "ctype", "dirent", "dlfcn", "elf", "fenv", "link", "malloc", "poll", "dl", "rt"}
 
 
 @dataclass(frozen=True)
