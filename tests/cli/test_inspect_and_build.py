@@ -48,3 +48,9 @@ def test_a_plain_run_imports_no_heavy_library(digits):
     imported = {line.rpartition("|")[2].strip() for line in listed.splitlines()}
     assert "numpy" in imported
     assert imported.isdisjoint({"PIL", "cffi", "onnx", "paramiko", "soundfile", "unicorn"})
+
+
+def test_a_library_can_be_given_another_name(neonsmith, digits):
+    neonsmith("build", digits.model, "--cpu", "cortex-a76", "-o", "named", "--name", "left eye")
+    assert "void left_eye_run(" in Path("named/left_eye.h").read_text()
+    assert b"left_eye_run" in Path("named/libleft_eye.so").read_bytes()
