@@ -1,6 +1,8 @@
 import json
 import os
 import random
+import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -109,6 +111,30 @@ def test_a_cut_during_the_restart_neither_stops_nor_repeats_it(proxy, board, hom
     else:
         assert deploying.result()[1] == 2
     assert (factor(home), len((home / "seen").read_text().split())) == ((2, 2) if status else (3, 1))
+
+
+def test_ctrl_c_during_the_restart_switches_back(sshd, board, home, caplog):
+    def interrupt():
+        eventually((home / "seen").exists, 120)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    deploy(scaling(2), board, "net")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        deploy(scaling(3), board, "net", restart="setsid sleep 1001 & touch seen; wait")
+    assert factor(home) == 2
+    assert "is as it was" in caplog.text
+    eventually(lambda: not sshd.processes())
+
+
+def test_a_deployment_of_format_1_can_still_be_listed_and_rolled_back(board, home):
+    shutil.copytree(Path(__file__).with_name("deployment-version-1"), home)
+    (home / "current").symlink_to("versions/3")
+    listed = [(v.number, v.current, v.damaged, v.previous, v.manifest["model"]) for v in deployments.status(board)]
+    assert listed == [(3, True, False, 1, "third"), (1, False, False, None, "first")]
+    assert deployments.rollback(board, "net") == 1
+    assert (home / "restart.log").read_text() == "versions/1\n"
 
 
 @pytest.fixture

@@ -35,13 +35,6 @@ def eventually(condition, seconds=30):
         time.sleep(0.02)
 
 
-def is_running(pid):
-    """A zombie does not count: a container may have nothing that reaps it."""
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
-
-
 class Sshd:
     """`name` is its alias in `config`. Sessions get `home` as their home, and `settings` go into sshd_config."""
 

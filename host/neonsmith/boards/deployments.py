@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 import secrets
 import tarfile
 from collections.abc import Callable, Mapping
@@ -20,6 +21,7 @@ from neonsmith.errors import BoardError, ConnectionLostError, UsageError
 DEFAULT_FOLDER = "~/neonsmith-models"
 DEFAULT_KEEP = 3
 RESTART_SECONDS = 60
+_UNDO_SECONDS = 20
 _LONGEST_NAME = 200  # bytes
 
 
@@ -138,6 +140,18 @@ def _switch(board: Board, action: str, home: str, restart: str | None, seconds: 
         if isinstance(error.__cause__, ConnectionLostError):
             raise BoardError(f"{error} `neonsmith status` will tell which version is current.") from None
         raise
+    except KeyboardInterrupt:
+        _undo(board, home)
+        raise
+
+
+def _undo(board: Board, home: str) -> None:
+    """Ctrl-C has ended the restart command, so nothing vouches for the version that it was to start."""
+    with suppress(BoardError):
+        if run_script(board, "undo", home, holder(), timeout=_UNDO_SECONDS):
+            logging.getLogger("neonsmith").warning(
+                f"Interrupted, so `current` on {board.name} is as it was. Restart the service, if there is one."
+            )
 
 
 def _version(home: str, number: str, state: str, previous: str, manifest: str) -> Version:

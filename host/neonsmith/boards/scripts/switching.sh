@@ -40,10 +40,10 @@ restart_service() {
     wait $command || { failure="ended with status $?"; return 1; }
 }
 
-# switch_to VERSION: on failure, undo it and set `problem`.
+# switch_to VERSION: on failure, undo it and set `problem`. Meanwhile `.switching` holds what undo.sh needs.
 switch_to() {
-    point_at "$1" || exit
-    restart_service restart.log && return
+    printf '%s\n' "$holder" $$ "$before" >.switching && point_at "$1" || exit
+    restart_service restart.log && { rm -f .switching; return 0; }
     problem="the restart command $failure ($(tail -n 3 restart.log | cut -c 1-80 | grep . || echo it said nothing))."
     point_at "$before" || exit
     if [ ! "$before" ]; then
@@ -53,5 +53,6 @@ switch_to() {
     else
         problem="$problem Rolled back to version $before, but the command failed for that one too"
     fi
+    rm -f .switching
     return 1
 }
