@@ -1,6 +1,7 @@
 import json
 import subprocess
 from dataclasses import astuple
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,12 @@ def test_the_runner_writes_the_same_format(program, profile, tmp_path):
 def test_a_saved_profile_loads_back(profile, tmp_path):
     profile.save(tmp_path / "p.json")
     assert json.dumps(ns.Profile.load(tmp_path / "p.json").to_json()) == json.dumps(profile.to_json())
+
+
+def test_a_profile_of_version_1_still_loads():
+    profile = ns.Profile.load(Path(__file__).with_name("profile-version-1.json"))
+    assert (profile.model, profile.board["cpu"], profile.iterations) == ("digits", "cortex-a53", 3)
+    assert "conv1" in profile.workloads[0].layers
 
 
 @pytest.mark.parametrize(
