@@ -76,6 +76,8 @@ class Dequantize(Conversion):
 
 @dataclass(frozen=True)
 class ConvertFp16ToFp32(Composite):
+    """Widens float16 to float32."""
+
     def expand(self, add: Add, x: Tensor) -> Tensor:
         require(x.dtype == np.float16, "the input must be float16")
         return add(Cast("float32"), x)
@@ -83,6 +85,8 @@ class ConvertFp16ToFp32(Composite):
 
 @dataclass(frozen=True)
 class ConvertFp32ToFp16(Composite):
+    """Rounds float32 to float16."""
+
     def expand(self, add: Add, x: Tensor) -> Tensor:
         require(x.dtype == np.float32, "the input must be float32")
         return add(Cast("float16"), x)

@@ -53,6 +53,8 @@ class Minimum(NamedBinary):
 
 @dataclass(frozen=True)
 class Floor(Composite):
+    """Rounds down to a whole number."""
+
     quantization: Quantization | None = None  # of the output; the input's if None
 
     def expand(self, add: Add, x: Tensor) -> Tensor:
