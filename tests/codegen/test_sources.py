@@ -74,3 +74,13 @@ def test_the_busiest_thread_gets_the_odd_row():
     assert [busiest_thread_share(optimized.workloads, threads) for threads in (1, 4, 16)] == pytest.approx(
         [1, 0.3, 0.1]
     )
+
+
+def test_a_workspace_past_the_limit_is_refused():
+    network = ns.Network()
+    x = network.input("x", (2**28,))
+    for _ in range(3):
+        x = network.add(layers.CumulativeSum(), x)
+    network.output("y", network.add(layers.Reduce("sum", 0), x))
+    with pytest.raises(ns.ModelError, match="bytes of working memory, and the limit is"):
+        generate(ns.optimize(network, "cortex-a53"))

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from neonsmith.codegen import generate
 from neonsmith.errors import NeonsmithError
 from neonsmith.importers import load
 from neonsmith.optimizer import optimize
@@ -68,7 +69,7 @@ def outcomes(path, seeds, then=lambda network: None):
 def main(count, *models):
     target = Target.for_cpu("cortex-a53")
     for path in map(Path, models):
-        results = list(outcomes(path, range(int(count)), lambda network: optimize(network, target)))
+        results = list(outcomes(path, range(int(count)), lambda network: generate(optimize(network, target))))
         for seed, outcome, _ in results:
             if outcome not in ("result", "refusal"):
                 print(f"{path.name}, seed {seed}: {outcome}")

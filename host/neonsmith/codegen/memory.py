@@ -9,6 +9,7 @@ from neonsmith.codegen.arena import Span, align, pack
 from neonsmith.codegen.views import Buffer, Space, Views
 from neonsmith.codegen.weights import Weights
 from neonsmith.graph import Graph, Tensor
+from neonsmith.importers import limits
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
             starts[buffer] = state_bytes
             state_bytes = align(state_bytes + views.reach(buffer))
     arena_ends = (starts[buffer] + views.reach(buffer) for buffer in buffers if buffer.space == "arena")
-    return MemoryPlan(
+    plan = MemoryPlan(
         places={t: Place(b.space, b.index, starts[b] + at) for b in buffers for t, at in b.offsets.items()},
         copies=views.copies,
         before=views.before,
@@ -72,6 +73,8 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
         state_bytes=state_bytes,
         scratch_bytes=align(max((workload.scratch_bytes for workload in workloads), default=0)),
     )
+    limits.check_workspace(plan.arena_bytes + plan.state_bytes + plan.scratch_bytes)
+    return plan
 
 
 def _copied(copies: Iterable[Copy]) -> list[Tensor]:

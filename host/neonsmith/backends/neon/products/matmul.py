@@ -22,6 +22,7 @@ from neonsmith.layers import BatchMatMul, FullyConnected
 from neonsmith.target import Target
 
 SLACK = 128  # after each part of the scratch, for loads that run ahead
+LONGEST_AXIS = 2**20  # planning takes memory in proportion to it
 PACKED_SHARE = 0.25  # of the L2 cache, for the panels that are packed before they are used
 
 
@@ -31,6 +32,8 @@ def refusal(node: Node, target: Target) -> str | None:
         return f"its sums of {a.dtype} times {b.dtype} could pass 32 bits"
     if a.dtype == np.float16 and not ("fp16" in target.features and target.architecture == "aarch64"):
         return f"{target.cpu} has no half-precision arithmetic"
+    if max(a.shape[-1], node.output.shape[-1]) > LONGEST_AXIS:
+        return f"its second input has an axis of more than {LONGEST_AXIS:,}"
     if b.quantization and len(set(b.quantization.zero_points)) > 1:
         return "its second input has a zero point for each channel"
     return None
@@ -94,7 +97,8 @@ def _plan(node: Node, rows: int, batches: int, lowering: Lowering) -> Gemm:
     reach = Reach(step=term + STEP_BYTES if term else depth, depth=depth)
     weights, bias = np.zeros((columns, depth), data if data.kind == "f" else np.int16), np.zeros(columns, epilogue.sums)
     gemm = Gemm.plan(weights, bias, data, reach, epilogue, target, pixels=rows, fewest_pixels=rows, calls=batches)
-    return replace(gemm, row_term=term)
+    first_panel = gemm.weights[: gemm.tiling.vectors * gemm.method.lanes]  # the others are packed alike
+    return replace(gemm, weights=first_panel, row_term=term)
 
 
 def _packing(b: Tensor, gemm: Gemm, panel: Panel, depth_step: int, column_step: int) -> list[Move]:
