@@ -161,7 +161,7 @@ def _choices(kind):
 def page():
     """Return docs/layers.md as it should be."""
     networks = [sample_networks(dtype) for dtype in DTYPES]
-    lines = ["## Types and backends", "", f"| layer | {' | '.join(DTYPES)} |", "|---" * (len(DTYPES) + 1) + "|"]
+    lines = [f"| layer | {' | '.join(DTYPES)} |", "|---" * (len(DTYPES) + 1) + "|"]
     for name in sorted(ly.__all__):
         cells = (_placement(by_name[name]) if name in by_name else "" for by_name in networks)
         lines.append(f"| [{name}](#{name.lower()}) | {' | '.join(cells)} |")

@@ -73,7 +73,7 @@ def optimize(
 ) -> OptimizedNetwork:
     """Rewrite a network, give each layer to the first of `backends` that takes it, and lower them to workloads.
 
-    `hints` and `keep_float32` go by the names of layers. docs/backends.md describes every option.
+    `hints` and `keep_float32` go by the names of layers. docs/python-api.md describes every option.
     """
     name, graph = (network.name, network.graph) if isinstance(network, Network) else ("model", network)
     target = _target(target)

@@ -1,4 +1,4 @@
-"""Writes the saved-network format, which importers/saved.py reads and docs/python-api.md describes.
+"""Writes the saved-network format, which importers/saved.py reads and docs/architecture.md describes.
 
 A file is a prefix, a JSON description, and the bytes of the constants in their order. It holds no code.
 """
