@@ -10,7 +10,10 @@ from PIL import Image
 import neonsmith as ns
 from neonsmith import layers
 from neonsmith.backends.portable import PortableBackend
+from neonsmith.graph import evaluate_all
 from neonsmith.network import Metadata, Normalization
+from tests.harness import random_inputs
+from tests.rewriting import chain
 from tests.tflite_builder import Model, run_litert
 
 ODD_NAME = "[bold red]\x1b[2J:smile: */"
@@ -84,6 +87,18 @@ def test_inner_tensors_can_be_selected_and_dumped(neonsmith, digits):
     dumped = {entry["tensor"]: entry["file"] for entry in json.loads(Path("all/index.json").read_text())["tensors"]}
     assert {"conv1", "conv2", "dense", "digit"} <= set(dumped)
     np.testing.assert_array_equal(np.load(Path("all", dumped["dense"])), logits)
+
+
+def test_an_unfused_dump_has_every_layer_in_its_own_layout(neonsmith):
+    swap, pool = layers.Transpose((0, 1, 3, 2)), layers.Pooling2d("max", 2, layout="NCHW")
+    network = chain(pool, layers.Activation("relu"), swap, swap, layers.Reshape((3, -1)), layers.Reshape(-1))
+    network.save("chain.nsn")
+    np.savez("x.npz", **(inputs := random_inputs(network.graph)))
+    neonsmith("run", "chain.nsn", "-b", "local", "-i", "x.npz", "--dump", "all", "--no-fuse")
+    dumped = {entry["tensor"]: entry["file"] for entry in json.loads(Path("all/index.json").read_text())["tensors"]}
+    expected = evaluate_all(network.graph, inputs)
+    for node in network:
+        np.testing.assert_array_equal(np.load(Path("all", dumped[node.name])), expected[node.output], strict=True)
 
 
 def test_a_profile_ranks_workloads_and_explains_fallbacks(neonsmith, detector):

@@ -72,6 +72,7 @@ def run(
 ) -> None:
     """Compile a model for a board, run it there, and print the results."""
     settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
+    settings["simplify"] = not (dumped and no_fuse)  # or layers would merge, cancel and change their layout
     preparation = Preparation(_numbers("--mean", mean), _numbers("--scale", scale), channel_order == "bgr", sample_rate)
     network = options.load_model(model, shape, signature, select)
     given = read_inputs(network, files, preparation) if files else {}

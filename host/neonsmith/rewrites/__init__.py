@@ -79,7 +79,7 @@ def rewrite(
 ) -> Graph:
     """Return a graph of primitive, channels-last layers with the same results. `log` gains what was done.
 
-    Without `simplify` there is only what backends rely on: lowering, constant folding and the removal of dead layers.
+    Without `simplify` there are only integer layers, lowering, constant folding and the removal of dead layers.
     """
     original, log = graph, [] if log is None else log
     if simplify:
@@ -91,7 +91,7 @@ def rewrite(
         if any(isinstance(node.layer, LOWERED_LATE) for node in graph):
             graph = _settle(graph, log, [lower_to_convolution_2d, *_TIDYING, *_SIMPLIFYING])
     else:
-        graph = apply(graph, [lower_to_convolution_2d, *_MANDATORY], log)
+        graph = apply(_settle(graph, log, _TO_INTEGERS), [lower_to_convolution_2d, *_MANDATORY], log)
     if fp16:
         graph = apply(graph, [options.to_float16(original, keep_float32)], log)
         graph = _settle(graph, log, _TIDYING)
