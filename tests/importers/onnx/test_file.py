@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import evaluate
-from neonsmith.importers import load
+from neonsmith.importers import limits, load
 from tests.importers.onnx.models import assert_matches, imported, ints, normal, one_operator, parsed
 from tests.rewriting import kinds
 
@@ -191,3 +191,11 @@ def test_external_data_that_is_short_or_missing(tmp_path):
     (tmp_path / "weights.bin").unlink()
     with pytest.raises(ModelError, match=r"'weights\.bin' is missing"):
         load(path)
+
+
+def test_too_many_nodes_are_refused_before_any_is_looked_at(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LAYERS", 2)
+    model = parsed("g (float[2] x) => (float[2] y) { a = Relu(x) b = Relu(a) y = Relu(b) }")
+    model.graph.node[0].op_type = "Unknown"
+    with pytest.raises(ModelError, match="more than 2 layers"):
+        imported(model, tmp_path)

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 from neonsmith import layers
 from neonsmith.errors import ModelError, UsageError, require
 from neonsmith.graph import Tensor
+from neonsmith.importers import limits
 from neonsmith.importers.building import Builder, unique_names
 from neonsmith.importers.onnx import (  # noqa: F401
     control,
@@ -46,6 +47,7 @@ def read(source: Source) -> Network:
     except DecodeError:
         raise ModelError("it begins as an ONNX model, but is cut short or damaged. Export or copy it again") from None
     require(model.graph.output, "the model has no outputs")
+    limits.check_layers(len(model.graph.node))
     builder = Builder(source.path.stem, folds_weights=True)
     walk = Walk(model, builder, Constants(source.path))
     walk.refuse_missing([model.graph], walk.top)
