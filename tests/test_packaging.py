@@ -11,7 +11,7 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 DIGITS = CHECKOUT / "examples/digits"
-SHIPPED = {"host/neonsmith": "neonsmith"} | {
+SHIPPED = {"host/neonsmith": "neonsmith", "host/pytest_neonsmith": "pytest_neonsmith"} | {
     folder: f"neonsmith/{folder}" for folder in ("configs", "device", "kernels_c", "templates")
 }
 

@@ -33,14 +33,14 @@ class Difference:
     size: int
 
     @staticmethod
-    def between(actual: Array, expected: Array, tolerance: float) -> "Difference":
-        """`tolerance` is a share of the reference's largest magnitude."""
+    def between(actual: Array, expected: Array, tolerance: float, absolute: float = 0) -> "Difference":
+        """`tolerance` is a share of the reference's largest magnitude, and `absolute` is allowed on top of it."""
         with np.errstate(invalid="ignore"):
             distance = np.nan_to_num(np.abs(actual.astype(np.float64) - expected), nan=np.inf, posinf=np.inf)
         same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
         magnitude = float(np.abs(expected[np.isfinite(expected)].astype(np.float64)).max(initial=0))
-        allowed = tolerance * magnitude
-        wrong = ~same & (distance > allowed) if tolerance else ~same
+        allowed = tolerance * magnitude + absolute
+        wrong = ~same & (distance > allowed) if allowed else ~same
         return Difference(float(distance[~same].max(initial=0)), magnitude, allowed, int(wrong.sum()), actual.size)
 
     def __str__(self) -> str:
@@ -113,7 +113,7 @@ def check(
     outputs = board.run(program, inputs, threads=threads).outputs if outputs is None else outputs
     expected = evaluate(network, inputs)
     graph = program.optimized.graph
-    tolerances = _tolerances(graph, tolerance)
+    tolerances = allowed_errors(graph, tolerance)
     differences = {
         name: Difference.between(outputs[name], expected[name], tolerances.get(tensor, 0))
         for name, tensor in graph.outputs.items()
@@ -133,7 +133,7 @@ def first_divergence(
 ) -> Divergence | None:
     """Return the first workload whose output leaves the rewritten graph's reference, or overflows half precision."""
     graph = program.optimized.graph
-    expected, tolerances = evaluate_all(graph, inputs), _tolerances(graph, tolerance)
+    expected, tolerances = evaluate_all(graph, inputs), allowed_errors(graph, tolerance)
     found: list[Divergence] = []
 
     def compare(index: int, tensor: Tensor, value: Array) -> None:
@@ -175,7 +175,7 @@ def dump(
     return [folder / name for name in listed]
 
 
-def _tolerances(graph: Graph, float_tolerance: float) -> dict[Tensor, float]:
+def allowed_errors(graph: Graph, float_tolerance: float) -> dict[Tensor, float]:
     """Return each computed tensor's tolerance, which grows with the inexact steps that lead to it."""
     inherited: dict[Tensor, float] = {}
     for node in graph.nodes:

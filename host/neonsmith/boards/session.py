@@ -2,6 +2,7 @@
 
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -36,6 +37,7 @@ class Result:
     counters: Mapping[str, float]  # for one inference, where the board's kernel allows them
     peak_memory_bytes: int
     profile: Profile | None
+    workload_times_us: Array | None = None  # with a profile: a row for each inference, a column for each workload
 
     @property
     def latency_us(self) -> Latency:
@@ -67,10 +69,12 @@ class Session:
         self._turn = threading.Lock()
         self._closed = False
         self._debug_lines = DebugLines(program.optimized.workloads)
-        self._process = Process(board.start([board.put(program.path), "--serve", *options]), self._debug_lines.hear)
+        path, started = board.put(program.path), time.perf_counter()
+        self._process = Process(board.start([path, "--serve", *options]), self._debug_lines.hear)
         self._channel = Channel(self._process, board.name)
         with self._request("Starting the program"):
             self.threads, self.cores = self._channel.greet()
+        self.startup_us = (time.perf_counter() - started) * 1e6
 
     def __enter__(self) -> Self:
         return self
@@ -118,7 +122,10 @@ class Session:
         (peak,), counts, latencies, step_times = np.split(measures, np.cumsum([1, len(COUNTERS), iterations]))
         counters = {name: int(n) / iterations for name, n in zip(COUNTERS, counts, strict=True) if n != COUNTER_ABSENT}
         result = Result(outputs, tuple((latencies / 1000).tolist()), counters, int(peak), None)
-        return replace(result, profile=self._profile(result, step_times)) if profile else result
+        if not profile:
+            return result
+        times_us = step_times.reshape(iterations, len(self.program.interface.workloads)) / 1000
+        return replace(result, profile=self._profile(result, times_us), workload_times_us=times_us)
 
     @contextmanager
     def _request(self, activity: str) -> Iterator[None]:
@@ -144,9 +151,9 @@ class Session:
             start += info.nbytes
         return outputs
 
-    def _profile(self, result: Result, step_times: Array) -> Profile:
+    def _profile(self, result: Result, times_us: Array) -> Profile:
         interface, iterations = self.program.interface, len(result.latencies_us)
-        medians = np.median(step_times.reshape(iterations, len(interface.workloads)), axis=0) / 1000
+        medians = np.median(times_us, axis=0)
         return Profile(
             model=self.program.name,
             board=self.board.description,
@@ -159,8 +166,8 @@ class Session:
             counters=result.counters,
             latency_us=result.latency_us,
             workloads=[
-                WorkloadTime(**asdict(workload), time_us=round(time, 3))
-                for workload, time in zip(interface.workloads, medians.tolist(), strict=True)
+                WorkloadTime(**asdict(workload), time_us=round(median, 3))
+                for workload, median in zip(interface.workloads, medians.tolist(), strict=True)
             ],
             fallbacks=self.program.optimized.messages,
         )

@@ -16,6 +16,8 @@ COMMANDS: dict[str, str] = {
     "run": "run",
     "inspect": "inspect",
     "build": "build",
+    "bench": "bench",
+    "test": "test",
     "report": "report",
     "deploy": "deploy",
     "rollback": "deploy",

@@ -1,7 +1,6 @@
 """neonsmith run: compile, push, run, fetch."""
 
 from collections.abc import Mapping
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,9 +17,8 @@ from neonsmith.cli.results import Presentation, Wishes
 from neonsmith.cli.timing import show_latency, show_profile
 from neonsmith.data.archives import save_arrays
 from neonsmith.data.inputs import Input, random_inputs, read_inputs
-from neonsmith.data.preparation import Preparation
+from neonsmith.data.preparation import Preparation, parse_numbers
 from neonsmith.data.values import to_real
-from neonsmith.errors import UsageError
 from neonsmith.graph import Array
 from neonsmith.pipeline import compile
 
@@ -73,7 +71,9 @@ def run(
     """Compile a model for a board, run it there, and print the results."""
     settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
     settings["simplify"] = not (dumped and no_fuse)  # or layers would merge, cancel and change their layout
-    preparation = Preparation(_numbers("--mean", mean), _numbers("--scale", scale), channel_order == "bgr", sample_rate)
+    preparation = Preparation(
+        parse_numbers("--mean", mean), parse_numbers("--scale", scale), channel_order == "bgr", sample_rate
+    )
     network = options.load_model(model, shape, signature, select)
     given = read_inputs(network, files, preparation) if files else {}
     inputs = {name: found.values for name, found in given.items()} or random_inputs(network.graph.inputs)
@@ -127,12 +127,3 @@ def _show_assumptions(given: Mapping[str, Input]) -> None:
     for name, found in given.items():
         if found.assumed:
             say(f"Input {name}: {found.path.name}, {found.assumed}")
-
-
-def _numbers(option: str, text: str) -> tuple[float, ...]:
-    """Parse numbers or fractions between commas."""
-    try:
-        parts = (part.partition("/") for part in text.strip("[]()").replace(",", " ").split())
-        return tuple(float(Fraction(above) / Fraction(below or 1)) for above, _, below in parts)
-    except (ValueError, ArithmeticError):
-        raise UsageError(f"{option} takes numbers between commas, such as 127.5 or 1/255, not {text!r}.") from None

@@ -74,9 +74,9 @@ def read_inputs(network: Network, given: Sequence[str], preparation: Preparation
     return {tensor.name: _read(chosen[tensor.name], tensor, preparation, network.metadata) for tensor in tensors}
 
 
-def random_inputs(tensors: Sequence[Tensor]) -> dict[str, Array]:
-    """Return the same random values at every call. Plain wide integers are often indices, so they are 0 or 1."""
-    generator = np.random.default_rng(0)
+def random_inputs(tensors: Sequence[Tensor], seed: int = 0) -> dict[str, Array]:
+    """Return the random values of a seed. Plain wide integers are often indices, so they are 0 or 1."""
+    generator = np.random.default_rng(seed)
 
     def draw(tensor: Tensor) -> Array:
         if tensor.dtype.kind == "f":

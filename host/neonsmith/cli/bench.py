@@ -1,0 +1,147 @@
+"""neonsmith bench: how fast models are on boards, over threads and options."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from neonsmith.boards import Board, connect, inventory
+from neonsmith.cli import options
+from neonsmith.cli.console import note, say
+from neonsmith.cli.measurements import show_details, show_runs
+from neonsmith.data.inputs import random_inputs, read_inputs
+from neonsmith.data.preparation import Preparation
+from neonsmith.errors import BoardError, UsageError
+from neonsmith.graph import Array
+from neonsmith.measure.benchmark import benchmark
+from neonsmith.measure.results import Results, Run
+from neonsmith.measure.sampling import Effort
+from neonsmith.measure.verdict import THRESHOLD, baseline_for, compare
+from neonsmith.network import Network
+from neonsmith.pipeline import compile
+from neonsmith.reports.terminal import title
+
+# What --sweep can vary: a keyword of `compile`, and its values.
+_SWEEPS: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "fp16": ("fp16", (False, True)),
+    "fast-math": ("fast_math", (False, True)),
+    "fuse": ("fuse", (True, False)),
+    "backends": ("backends", (("neon", "portable"), ("portable",))),
+}
+
+app = typer.Typer()
+
+
+@app.command()
+def bench(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="TFLite, ONNX or saved neonsmith networks.")],
+    board_names: options.Boards = None,
+    tags: options.Tags = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="RESULTS.json", help="Save the results.")] = None,
+    threads: Annotated[list[str] | None, Option(metavar="N,...", help="Time each of these numbers of threads.")] = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="OPTION,...", help=f"Time with and without any of {', '.join(_SWEEPS)}.")
+    ] = None,
+    cores: Annotated[str, Option(metavar="N,...", help="Pin to these cores, and not to the big ones.")] = "",
+    seconds: Annotated[float, Option(metavar="S", min=0, max=3600, help="How long a median may take to settle.")] = 10,
+    iterations: Annotated[int | None, Option(metavar="N", min=1, help="Take exactly this many samples.")] = None,
+    warmup: Annotated[int | None, Option(metavar="N", min=0, help="Warm up with this many inferences.")] = None,
+    baseline: Annotated[Path | None, Option(metavar="OLD.json", help="Exit with 1 if slower than these.")] = None,
+    threshold: Annotated[float, Option(metavar="PERCENT", min=0, help="The least slowdown.")] = 100 * THRESHOLD,
+    files: Annotated[
+        list[str] | None, Option("--input", "-i", metavar="[NAME=]FILE", help="As for run. By default, random.")
+    ] = None,
+    shape: options.Shapes = None,
+    signature: options.Signature = None,
+    select: options.Select = None,
+    backends: options.Backends = options.DEFAULT_BACKENDS,
+    fp16: options.Fp16 = False,
+    keep_float32: options.KeepFloat32 = None,
+    fast_math: options.FastMath = False,
+    no_fuse: options.NoFuse = False,
+    toolchain: options.Toolchain = None,
+    ssh_config: options.SshConfig = None,
+) -> None:
+    """Time models on boards: latency statistics, start-up, memory, and each layer's share."""
+    settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse) | {"toolchain": toolchain}
+    variants = _swept(settings, sweep or ())
+    counts: Sequence[int | None] = _counts("--threads", threads or (), 1)
+    pinned = _counts("--cores", [cores], 0)
+    effort = Effort(seconds, iterations, warmup)
+    earlier = Results.load(baseline).runs if baseline else ()
+    networks = {name: options.load_model(path, shape, signature, select) for name, path in _named(models).items()}
+    inputs = {name: _inputs(network, files) for name, network in networks.items()}
+    options.make_room([output], [*models, baseline])
+
+    def measure(board: Board) -> Iterator[Run]:
+        for (name, network), variant in product(networks.items(), variants):
+            if variant["fp16"] and not fp16 and "fp16" not in board.target.features:
+                note(f"Leaving out fp16 for {name} on {board.name}, which has no half-precision arithmetic.")
+                continue
+            program = compile(network, board.target, **variant)
+            for n in counts or [None]:
+                yield benchmark(
+                    board, program, inputs[name], model=name, options=variant, threads=n, cores=pinned, effort=effort
+                )
+
+    runs: list[Run] = []
+    faults = []
+    try:
+        for board_name in inventory.select(board_names or (), tags or ()) or [options.DEFAULT_BOARD]:
+            try:
+                with connect(board_name, ssh_config) as board:
+                    for run in measure(board):
+                        runs.append(run)
+                        show_details(run)
+            except BoardError as error:
+                faults.append(str(error))
+    finally:  # what has been measured outlives a later error, or Ctrl-C
+        if output and runs:
+            Results(runs=tuple(runs)).save(output)
+    show_runs(runs)
+    slower = [run for run in runs if baseline and _judge(run, earlier, threshold / 100)]
+    if faults:
+        note("\n".join(f"error: {fault}" for fault in faults))
+    raise typer.Exit(1 if slower else BoardError.exit_status if faults else 0)
+
+
+def _judge(run: Run, earlier: Sequence[Run], threshold: float) -> bool:
+    """Print the verdict on a run, and return whether it is slower."""
+    baseline = baseline_for(run, earlier)
+    verdict = compare(baseline, run, threshold) if baseline else None
+    say(f"{title(run)}: {verdict or 'Not compared: the baseline has no such run on this board.'}")
+    return verdict is not None and verdict.outcome == "slower"
+
+
+def _named(models: Sequence[Path]) -> dict[str, Path]:
+    """Name each model after its file, or by its whole path if another has the same name."""
+    stems = [path.stem for path in dict.fromkeys(models)]
+    return {path.stem if stems.count(path.stem) == 1 else path.as_posix(): path for path in models}
+
+
+def _inputs(network: Network, files: Sequence[str] | None) -> dict[str, Array]:
+    if not files:
+        return random_inputs(network.graph.inputs)
+    return {name: found.values for name, found in read_inputs(network, files, Preparation()).items()}
+
+
+def _swept(settings: Mapping[str, Any], given: Sequence[str]) -> list[dict[str, Any]]:
+    names = _words(given)
+    if unknown := [name for name in names if name not in _SWEEPS]:
+        raise UsageError(f"--sweep takes any of {', '.join(_SWEEPS)}, not {unknown[0]!r}.")
+    axes = dict(_SWEEPS[name] for name in names)
+    return [{**settings, **dict(zip(axes, values, strict=True))} for values in product(*axes.values())]
+
+
+def _counts(option: str, given: Sequence[str], least: int) -> list[int]:
+    words = _words(given)
+    if not all(word.isdecimal() and len(word) < 5 and int(word) >= least for word in words):
+        raise UsageError(f"{option} takes numbers from {least} between commas, such as 1,2,4, not {','.join(given)!r}.")
+    return [int(word) for word in words]
+
+
+def _words(given: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(" ".join(given).lower().replace("_", "-").replace(",", " ").split()))

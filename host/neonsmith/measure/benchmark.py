@@ -1,0 +1,97 @@
+"""One timed run of a program on a board."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from neonsmith.boards import Board
+from neonsmith.boards.condition import HOT_CELSIUS, read_condition, spoilers
+from neonsmith.boards.lock import locked
+from neonsmith.boards.retry import retrying
+from neonsmith.graph import Array
+from neonsmith.measure import workloads
+from neonsmith.measure.results import Run
+from neonsmith.measure.sampling import Effort, is_stable, sample
+from neonsmith.measure.statistics import summarize
+from neonsmith.toolchain import Program
+
+_MOST_PROFILED = 30  # inferences
+_DEFAULT_OPTIONS = {"backends": ("neon", "portable"), "fuse": True}  # any other is off or empty
+_VIRTUAL_MODEL = "linux,dummy-virt"  # QEMU's, whether it emulates the cores or lends real ones
+
+
+def benchmark(
+    board: Board,
+    program: Program,
+    inputs: Mapping[str, Array],
+    *,
+    model: str,
+    options: Mapping[str, Any],
+    threads: int | None = None,
+    cores: Sequence[int] = (),
+    effort: Effort,
+) -> Run:
+    """Time a program under the board's lock. `model` and the `options` that it was compiled with name the run."""
+    effort = effort.on_emulator() if board.emulated else effort
+
+    def attempt() -> Run:
+        with locked(board):
+            board.put(program.path)  # so that an upload is no part of the condition that is read next
+            before = read_condition(board)
+            with board.session(program, threads=threads, cores=cores) as session:
+                first = session.run(inputs)  # its memory has no room for samples in it yet
+                samples, counters = sample(lambda warm, n: session.run(inputs, warmup=warm, iterations=n), effort)
+                after = read_condition(board)
+                profiled = min(_MOST_PROFILED, len(samples) // 3 + 1)
+                times = session.run(inputs, warmup=int(profiled > 2), iterations=profiled, profile=True)
+        assert times.workload_times_us is not None
+        return Run(
+            model=model,
+            board=board.description,
+            threads=session.threads,
+            cores=session.cores,
+            options=chosen_options(options),
+            samples_us=tuple(samples),
+            latency_us=summarize(samples),
+            stable=board.emulated or is_stable(samples),
+            startup_us=round(session.startup_us),
+            first_inference_us=first.latencies_us[0],
+            peak_memory_bytes=0 if board.emulated else first.peak_memory_bytes,
+            arena_bytes=program.interface.arena_bytes,
+            weight_bytes=program.interface.weight_bytes,
+            counters=counters,
+            before=before,
+            after=after,
+            spoilers=tuple(spoilers(before, after)),
+            peak=workloads.peak_rates(program.target, after.allowed_mhz or after.max_mhz),
+            workloads=tuple(workloads.describe(program, times.workload_times_us)),
+        )
+
+    run = retrying(attempt)
+    return replace(run, warnings=tuple(warnings(run)))
+
+
+def chosen_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `compile`'s keywords that differ from their defaults."""
+    return {
+        name: value
+        for name, value in options.items()
+        if (value != _DEFAULT_OPTIONS[name] if name in _DEFAULT_OPTIONS else value)
+    }
+
+
+def warnings(run: Run) -> Iterator[str]:
+    for reason in run.spoilers:
+        yield f"The run is spoiled, since {reason}. It is neither a baseline nor a regression."
+    if not run.stable:
+        yield f"The median had not settled after {len(run.samples_us):,} samples. Allow it more seconds."
+    if (run.before.load or 0) > sum(len(cluster["cores"]) for cluster in run.board.get("clusters", ())) > 0:
+        yield f"The load was {run.before.load:.1f}, more than the board has cores. Stop its other work."
+    if (run.after.celsius or 0) >= HOT_CELSIUS:
+        yield f"The board is at {run.after.celsius:.0f} °C, where it may slow down. Cool it."
+    if run.before.governor not in (None, "performance"):
+        yield f"The governor is {run.before.governor}, so the frequency may vary. `performance` holds it steady."
+    if run.cores and run.threads > len(run.cores):
+        yield f"There are more threads ({run.threads}) than cores to pin them to ({len(run.cores)})."
+    if run.board.get("model") == _VIRTUAL_MODEL:
+        yield "The board is a QEMU machine. Unless it runs under KVM, its times say nothing of real cores."

@@ -1,0 +1,83 @@
+"""A model's recorded outputs. They are one .npz file, which is read and written an array at a time."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from neonsmith.errors import UsageError, about
+from neonsmith.regression.subject import Arrays
+
+FORMAT = "neonsmith-goldens"
+VERSION = 1
+_RECORD = "Record them with `neonsmith test --update`."
+
+
+def write_goldens(path: Path, inferences: Iterable[tuple[str, Arrays, Arrays]]) -> int:
+    """Save named inputs' outputs, and return how many there were. The old file stays until the new one is whole."""
+    draft, count = path.with_suffix(".draft"), 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.comment = json.dumps({"format": FORMAT, "version": VERSION}).encode()
+            for name, inputs, outputs in inferences:
+                for output, array in outputs.items():
+                    member = zipfile.ZipInfo(f"{quote(name, safe='')}/{quote(output, safe='')}.npy")
+                    member.compress_type, member.comment = zipfile.ZIP_DEFLATED, _digest(inputs)
+                    with archive.open(member, "w") as file:
+                        np.save(file, array, allow_pickle=False)
+                count += 1
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return count
+
+
+class Goldens:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.exists():
+            raise UsageError(f"There are no goldens in {path}. {_RECORD}")
+        with self._reading():
+            self._archive = zipfile.ZipFile(path)
+            header = json.loads(self._archive.comment)
+            if header["format"] != FORMAT:
+                raise ValueError
+            if header["version"] > VERSION:
+                raise UsageError("they are from a newer neonsmith. Upgrade to read them.")
+        self._members: dict[str, dict[str, zipfile.ZipInfo]] = {}
+        for member in self._archive.infolist():
+            name, _, output = member.filename.removesuffix(".npy").partition("/")
+            self._members.setdefault(unquote(name), {})[unquote(output)] = member
+
+    def close(self) -> None:
+        self._archive.close()
+
+    def outputs(self, name: str) -> Arrays:
+        if name not in self._members:
+            raise UsageError(f"The input {name!r} has no goldens in {self._path}. {_RECORD}")
+        with self._reading():
+            members = self._members[name].items()
+            return {output: np.load(self._archive.open(member), allow_pickle=False) for output, member in members}
+
+    def recorded_from(self, name: str, inputs: Arrays) -> bool:
+        """Whether the input of this name had these very values."""
+        return next(iter(self._members[name].values())).comment == _digest(inputs)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with about(f"Cannot read the goldens in {self._path}"):
+            try:
+                yield
+            except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
+                raise UsageError(f"the file is damaged, or is a Git LFS pointer. {_RECORD}") from None
+
+
+def _digest(inputs: Arrays) -> bytes:
+    return hashlib.sha256(b"".join(array.tobytes() for array in inputs.values())).hexdigest()[:16].encode()

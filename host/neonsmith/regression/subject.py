@@ -1,0 +1,111 @@
+"""What a case is about, and what it finds."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, product
+from pathlib import Path
+from urllib.parse import quote
+
+from neonsmith.boards import Board
+from neonsmith.data.inputs import random_inputs, read_inputs
+from neonsmith.graph import Array
+from neonsmith.importers import load
+from neonsmith.measure.benchmark import chosen_options
+from neonsmith.measure.results import Run, spelt_options
+from neonsmith.pipeline import compile
+from neonsmith.regression.suite import Model, Options, Suite
+
+Arrays = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    fault: str = ""  # what kind of failure it is, if it is one
+    skipped: bool = False
+    run: Run | None = None
+    baseline: Run | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One of a suite's models, with one set of options and one number of threads, on one board."""
+
+    path: Path  # of the suite
+    suite: Suite
+    name: str
+    options: Options
+    threads: int | None
+    board_name: str
+
+    @property
+    def model(self) -> Model:
+        return self.suite.models[self.name]
+
+    @property
+    def variant(self) -> list[str]:
+        """A word for each option, and then one for the threads."""
+        return self._option_words + ([f"threads={self.threads}"] if self.threads else [])
+
+    @property
+    def goldens_path(self) -> Path:
+        return self._records / "goldens" / f"{_file_name(self.name, *self._option_words)}.npz"
+
+    @property
+    def baseline_path(self) -> Path:
+        return (
+            self._records / "baselines" / _file_name(self.board_name) / f"{_file_name(self.name, *self.variant)}.json"
+        )
+
+    @property
+    def _option_words(self) -> list[str]:
+        return spelt_options(chosen_options(self.options.model_dump()))
+
+    @property
+    def _records(self) -> Path:
+        return self.path.with_suffix(".records")
+
+
+class Trial:
+    """A subject, compiled for its board."""
+
+    def __init__(self, subject: Subject, board: Board) -> None:
+        self.subject, self.model, self.board = subject, subject.model, board
+        self.network = load(self.model.file, self.model.shapes, signature=self.model.signature)
+        self.program = compile(self.network, board.target, **subject.options.model_dump())
+
+    def inputs(self) -> Iterator[tuple[str, Arrays]]:
+        """Yield a name and the arrays for each inference, reading each file only when its turn comes."""
+        named = {"+".join(map(self._relative, files.values())): files for files in chain(*self.model.inputs)}
+        for name, files in named.items():
+            yield name, self.read(files)
+        for seed in range(self.model.random_inputs or not named):
+            yield f"random-{seed}", random_inputs(self.network.graph.inputs, seed)
+
+    def read(self, files: Mapping[str, Path]) -> Arrays:
+        given = [f"{name}={path}" if name else str(path) for name, path in files.items()]
+        return {name: found.values for name, found in read_inputs(self.network, given, self.model.preparation).items()}
+
+    def stream(self, inputs: Iterable[tuple[str, Arrays]]) -> Generator[tuple[str, Arrays, Arrays]]:
+        """Add the outputs to each named input. All pass through one process, each from the model's initial state."""
+        with self.board.load(self.program, threads=self.subject.threads) as running:
+            for name, arrays in inputs:
+                yield name, arrays, running(arrays)
+                if self.program.interface.state_bytes:
+                    running.reset()
+
+    def _relative(self, file: Path) -> str:
+        return Path(os.path.relpath(file, self.subject.path.parent)).as_posix()
+
+
+def subjects(path: Path, suite: Suite, boards: Iterable[str]) -> Iterator[Subject]:
+    for board, (name, model) in product(boards, suite.models.items()):
+        for options in model.options or suite.options or [Options()]:
+            for threads in model.threads or suite.threads or [None]:
+                yield Subject(path, suite, name, options, threads, board)
+
+
+def _file_name(*words: str) -> str:
+    """Spell words so that every file system takes them, and no two lists alike."""
+    return ",".join(quote(word, safe="=+@") for word in words)

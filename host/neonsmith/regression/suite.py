@@ -1,0 +1,202 @@
+"""The suite file."""
+
+import glob
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from neonsmith import yamlfile
+from neonsmith.boards import inventory
+from neonsmith.boards.protocol import MOST_THREADS
+from neonsmith.data.preparation import Preparation, parse_numbers
+from neonsmith.errors import UsageError
+from neonsmith.measure.verdict import THRESHOLD
+
+MOST_RANDOM_INPUTS = 1_000_000
+EVERY_BOARD = "*"
+T = TypeVar("T")
+
+
+def _listed(given: Any) -> Any:
+    return [item for item in given if item is not None] if isinstance(given, list) else [given]
+
+
+def _words(given: Any) -> Any:
+    return given.replace(",", " ").split() if isinstance(given, str) else _listed(given)
+
+
+def _distinct(items: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _share(given: Any) -> Any:
+    if isinstance(given, str) and (percent := re.fullmatch(r"([\d.]+)\s*%", given.strip())):
+        return float(percent[1]) / 100
+    return given
+
+
+def _at_most_one(share: float) -> float:
+    if share > 1:
+        raise ValueError(f"this is a share from 0 to 1. For a percentage, write {share:g}%")
+    return share
+
+
+def _lower(given: Any) -> Any:
+    return given.lower() if isinstance(given, str) else given
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    try:
+        return parse_numbers("it", ",".join(map(str, _listed(given))))
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"{name!r} is not a name. Use up to 100 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _beside(written: object, info: ValidationInfo) -> Path:
+    return Path(info.context["folder"] if info.context else "", Path(str(written).replace("\\", "/")).expanduser())
+
+
+def _file(written: Path, info: ValidationInfo) -> Path:
+    if not (path := _beside(written, info)).is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _folder(written: Path, info: ValidationInfo) -> Path:
+    if not (path := _beside(written, info)).is_dir():
+        raise ValueError(f"there is no folder {path}")
+    return path
+
+
+def visible_files(paths: Iterable[Path]) -> list[Path]:
+    """Return the files among the paths, in order, without what file managers leave behind."""
+    litter = ("thumbs.db", "desktop.ini")
+    return sorted(p for p in paths if p.is_file() and not p.name.startswith(".") and p.name.lower() not in litter)
+
+
+def _inputs(given: Any, info: ValidationInfo) -> tuple[dict[str, Path], ...]:
+    """Return the files of each inference, by input name. A file that holds all the inputs has an empty name."""
+    if isinstance(given, dict):
+        return ({str(name): _file(file, info) for name, file in given.items()},)
+    path = _beside(given, info)
+    if path.exists():
+        found = visible_files(path.iterdir()) if path.is_dir() else [path]
+    else:
+        folder, pattern = _beside("", info), str(given).replace("\\", "/")
+        found = visible_files(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    if not found:
+        raise ValueError(f"no file is found at {path}")
+    return tuple({"": file} for file in found)
+
+
+def _by_board(given: Any) -> Any:
+    return given if isinstance(given, dict) else {EVERY_BOARD: given}
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Words = Annotated[tuple[T, ...], BeforeValidator(_words), AfterValidator(_distinct)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[Amount, AfterValidator(_at_most_one), BeforeValidator(_share)]
+Limits = Annotated[dict[str, Amount], BeforeValidator(_by_board)]
+File = Annotated[Path, AfterValidator(_file)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_numbers)]
+Sizes = Annotated[tuple[PositiveInt, ...], BeforeValidator(lambda s: re.split("[xX,]", s) if isinstance(s, str) else s)]
+
+
+class Options(yamlfile.Section):
+    """Keywords of `compile`."""
+
+    backends: Words[str] = ("neon", "portable")
+    fp16: bool = False
+    keep_float32: Many[str] = ()
+    fast_math: bool = False
+    fuse: bool = True
+    toolchain: str | None = None
+
+
+Variants = Annotated[Many[Options], AfterValidator(_distinct)]
+Threads = Words[Annotated[int, Field(ge=1, le=MOST_THREADS)]]
+
+
+class Tolerance(yamlfile.Section):
+    """The three add up."""
+
+    relative: Share = 0  # of the largest magnitude in the expected output
+    absolute: Amount = 0
+    steps: NonNegativeInt = 0  # of a quantised output
+
+
+class Accuracy(yamlfile.Section):
+    folder: Annotated[Path, AfterValidator(_folder)]
+    labels: File | None = None
+    output: str | None = None
+    top1: Share | None = None
+    top5: Share | None = None
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.top1 is None and self.top5 is None:
+            raise ValueError("give the least accuracy that passes, as top1, top5 or both")
+        return self
+
+
+class Budget(yamlfile.Section):
+    latency_ms: Limits = Field(default_factory=dict)
+    memory_mib: Limits = Field(default_factory=dict)
+
+
+class Model(yamlfile.Section):
+    file: File
+    shapes: dict[str, Sizes] = Field(default_factory=dict)
+    signature: str | None = None
+    inputs: Many[Annotated[tuple[dict[str, Path], ...], BeforeValidator(_inputs)]] = ()
+    random_inputs: Annotated[int, Field(ge=0, le=MOST_RANDOM_INPUTS)] = 0
+    mean: Numbers = ()
+    scale: Numbers = ()
+    channel_order: Annotated[Literal["rgb", "bgr"], BeforeValidator(_lower)] = "rgb"
+    sample_rate: PositiveInt | None = None
+    expected: Annotated[Literal["goldens", "reference"], BeforeValidator(_lower)] = "goldens"
+    tolerance: Tolerance | None = None
+    accuracy: Accuracy | None = None
+    budget: Budget = Budget()
+    options: Variants = ()
+    threads: Threads = ()
+
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation(self.mean, self.scale, self.channel_order == "bgr", self.sample_rate)
+
+
+class Suite(yamlfile.Document):
+    boards: Words[str] = ()
+    tags: Words[str] = ()
+    options: Variants = ()
+    threads: Threads = ()
+    slowdown: Share = THRESHOLD
+    seconds: Annotated[Amount, Field(le=3600)] = 10
+    models: Annotated[dict[Annotated[str, AfterValidator(_name)], Model], Field(min_length=1)]
+
+    def select_boards(self, names: Iterable[str], tags: Iterable[str]) -> list[str]:
+        """Return the boards that are asked for, or else the suite's own, or else the emulator."""
+        return inventory.select(names, tags) or inventory.select(self.boards, self.tags) or ["emulator"]
+
+
+def load_suite(path: Path) -> Suite:
+    return yamlfile.load(path, Suite)

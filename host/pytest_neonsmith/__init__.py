@@ -1,0 +1,67 @@
+"""neonsmith's pytest plugin: suite files, and the `board` fixture.
+
+pytest loads it in every project. It therefore stands outside the package `neonsmith`, imports that only once a suite or
+the fixture is met, and has options that can clash with nobody's.
+"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from neonsmith.boards import Board
+
+_MODELS_KEY = re.compile(rb"""\bmodels["']?\s*:""", re.IGNORECASE)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("neonsmith", "models on boards").addoption
+    add("--neonsmith-board", action="append", default=[], metavar="BOARD", help="Test on this board. May be repeated.")
+    add("--neonsmith-tag", action="append", default=[], metavar="TAG", help="Test on all the boards with this tag.")
+    add("--neonsmith-ssh-config", metavar="FILE", help="Read this instead of ~/.ssh/config.")
+    add("--neonsmith-update", action="store_true", help="Record the goldens, and each board's baselines.")
+    add("--neonsmith-results", metavar="FILE", help="Save the results, for `neonsmith report`.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.neonsmith_results and not hasattr(config, "workerinput"):
+        from neonsmith.regression.recorder import Recorder
+
+        config.pluginmanager.register(Recorder(config.invocation_params.dir / config.option.neonsmith_results))
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Take NAME.suite.yaml wherever it lies, and other YAML only if it is asked for and lists models."""
+    if file_path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    named = file_path.stem.lower().endswith(".suite")
+    if not (named or (parent.session.isinitpath(file_path) and _MODELS_KEY.search(file_path.read_bytes()))):
+        return None
+    from neonsmith.regression.collection import SuiteFile
+
+    return SuiteFile.from_parent(parent, path=file_path)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "neonsmith_board_name" in metafunc.fixturenames:  # not so if the project has a `board` of its own
+        from neonsmith.regression.shelf import Shelf
+
+        metafunc.parametrize("neonsmith_board_name", Shelf.of(metafunc.config).parameters())
+
+
+@pytest.fixture
+def board(request: pytest.FixtureRequest, neonsmith_board_name: str) -> "Board":
+    """A connected neonsmith board. The test runs once for each that is chosen, and by default on the emulator."""
+    from neonsmith.regression.shelf import Shelf
+
+    request.node.user_properties.append(("board", neonsmith_board_name))
+    return Shelf.of(request.config).board_for(request.node, neonsmith_board_name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """Drop the group that xdist adds to a name, so that a case has one name however it is run."""
+    if hasattr(report, "neonsmith") and hasattr(report, "node"):
+        report.nodeid = re.sub(r"@board-\w+$", "", report.nodeid)

@@ -1,0 +1,33 @@
+import json
+
+import pytest
+
+from neonsmith import UsageError
+from neonsmith.measure.results import Case, Results
+from tests.measure.runs import run_of
+
+RESULTS = Results(
+    runs=(run_of([1, 2, 3], {"a+b": 2}, options={"fp16": True}),),
+    cases=(Case(name="c", model="m", board="pi", outcome="failed", fault="budget"),),
+)
+
+
+def test_what_is_saved_is_loaded(tmp_path):
+    RESULTS.save(tmp_path / "new/results.json")
+    assert Results.load(tmp_path / "new/results.json") == RESULTS
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (json.dumps(RESULTS.to_json() | {"version": 2}), "newer neonsmith"),
+        (json.dumps(RESULTS.to_json() | {"runs": [{"model": "m"}]}), "damaged"),
+        (json.dumps(RESULTS.to_json())[:-9], "damaged"),
+        ("[]", "damaged"),
+    ],
+    ids=["newer", "incomplete", "cut short", "other"],
+)
+def test_other_files_are_refused(text, problem, tmp_path):
+    (tmp_path / "results.json").write_text(text)
+    with pytest.raises(UsageError, match=problem):
+        Results.load(tmp_path / "results.json")
