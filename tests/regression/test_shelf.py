@@ -1,5 +1,6 @@
 """Suites on several SSH servers at once."""
 
+import gc
 import re
 import shlex
 import shutil
@@ -45,7 +46,7 @@ def test_the_walk_through(neonsmith, start_sshd):
     )
     testing, reporting = (shlex.split(line)[1:] for line in ci.splitlines())
     printed = neonsmith(*testing, status=1).out
-    assert re.search(r"\s+".join(map(re.escape, shown.split()[:-1])), printed)
+    assert " ".join(shown.split()[:-1]) in " ".join(printed.split()), printed
     cases = junit_cases("junit.xml")
     for name in ("pi4", "pi5"):
         assert cases[f"digits-outputs[{name}]"][:2] == ("failure", "wrong-answer")
@@ -116,6 +117,7 @@ def test_1000_inputs_cost_one_upload_and_constant_memory(sshd, proxy):
                 early = runners()
                 tracemalloc.start()
             if count == 1000:
+                gc.collect()
                 late, (kept, _) = runners(), tracemalloc.get_traced_memory()
                 tracemalloc.stop()
     assert early == late != {}

@@ -97,7 +97,7 @@ def bench(
                         runs.append(run)
                         show_details(run)
             except BoardError as error:
-                faults.append(str(error))
+                faults.append(f"{board_name}: {error}")
     finally:  # what has been measured outlives a later error, or Ctrl-C
         if output and runs:
             Results(runs=tuple(runs)).save(output)

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import pytest
 import typer
 from typer import Argument, Option
 
@@ -19,7 +18,6 @@ from neonsmith.regression.suite import load_suite
 # A project's own plugins, settings and conftest.py files have no say.
 _PYTEST = ("--disable-plugin-autoload", "-p", "xdist", "-p", "pytest_neonsmith", "-p", "no:cacheprovider")
 _PYTEST_OPTIONS = ("--noconftest", "--assert=plain", "--quiet", "-rN", "--override-ini=junit_suite_name=neonsmith")
-_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 app = typer.Typer()
 
@@ -36,12 +34,14 @@ def test(
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Check models' answers, accuracy, speed and memory on boards."""
+    import pytest
+
     if odd := [path for path in suites if path.suffix.lower() not in (".yaml", ".yml")]:
         raise UsageError(f"{odd[0]} is not a suite, whose name ends in .yaml or .yml.")
     boards = {name for path in suites for name in load_suite(path).select_boards(board_names or (), tags or ())}
     options.make_room([junit, output], list(suites))
     root = os.path.commonpath([path.absolute().parent for path in suites])
-    valued = {"neonsmith-ssh-config": ssh_config, "junit-xml": junit, "rootdir": root}
+    valued = {"neonsmith-ssh-config": ssh_config, "junit-xml": junit, "rootdir": root, "confcutdir": root}
     words = [f"--{name}={value}" for name, value in valued.items() if value]
     words += [f"--neonsmith-board={name}" for name in board_names or ()]
     words += [f"--neonsmith-tag={tag}" for tag in tags or ()]
@@ -58,7 +58,10 @@ def test(
     if ended == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise UsageError(f"No case matches {keywords!r}.")
     _show(results)
-    raise typer.Exit(_status(results) if ended in _FINISHED else UsageError.exit_status)
+    if ended == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    finished = ended in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+    raise typer.Exit(_status(results) if finished else UsageError.exit_status)
 
 
 def _show(results: Results) -> None:
