@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,11 @@ RESULTS = Results(
 def test_what_is_saved_is_loaded(tmp_path):
     RESULTS.save(tmp_path / "new/results.json")
     assert Results.load(tmp_path / "new/results.json") == RESULTS
+
+
+def test_the_first_version_still_loads():
+    (run,) = Results.load(Path(__file__).with_name("results-version-1.json")).runs
+    assert (run.variant, run.latency_us.median, run.workloads[0].layers) == ("1 thread, fp16", 2, ("a", "b"))
 
 
 @pytest.mark.parametrize(

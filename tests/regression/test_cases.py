@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -46,6 +47,13 @@ def test_goldens_that_do_not_fit_say_why_and_are_not_lost(run_suite):
     assert "newer neonsmith" in run_suite("inputs: a.npy", *OUTPUTS, status=2)["outputs"].message
     GOLDENS.write_bytes(recorded[:50])
     assert "damaged" in run_suite("inputs: a.npy", *OUTPUTS, status=2)["outputs"].message
+
+
+def test_the_first_version_of_goldens_still_serves(run_suite):
+    GOLDENS.parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("goldens-version-1.npz"), GOLDENS)
+    np.save("ones.npy", np.ones(SIZE))
+    assert run_suite("inputs: ones.npy", *OUTPUTS)["outputs"].outcome == "passed"
 
 
 def test_a_quantised_output_must_be_exact_unless_steps_are_allowed(run_suite):

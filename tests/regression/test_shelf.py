@@ -1,6 +1,5 @@
 """Suites on several SSH servers at once."""
 
-import gc
 import re
 import shlex
 import shutil
@@ -117,10 +116,9 @@ def test_1000_inputs_cost_one_upload_and_constant_memory(sshd, proxy):
                 early = runners()
                 tracemalloc.start()
             if count == 1000:
-                gc.collect()
                 late, (kept, _) = runners(), tracemalloc.get_traced_memory()
                 tracemalloc.stop()
     assert early == late != {}
-    assert kept < 100 * 4 * SIZE  # of 500 inputs and 500 outputs
+    assert kept < 250 * 4 * SIZE  # the proxy's two buffers, and not 500 inputs or outputs
     assert proxy.connections == 1
     assert proxy.sent - 1000 * 4 * SIZE < 2 * trial.program.path.stat().st_size
