@@ -103,13 +103,3 @@ def parse_backends(given: str) -> tuple[str, ...]:
     if not names:
         raise UsageError(f"--backends needs at least one name, as in {DEFAULT_BACKENDS}.")
     return names
-
-
-def make_room(written: list[Path | None], read: list[Path | None]) -> None:
-    """Make the folders of the files to write, and refuse any that would replace a file to read."""
-    for path in filter(None, written):
-        if path.is_dir():
-            raise UsageError(f"{path} is a folder. Give the name of a file to write.")
-        if path.exists() and any(path.samefile(other) for other in filter(None, read)):
-            raise UsageError(f"Writing {path} would replace a file that this run reads. Give another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
