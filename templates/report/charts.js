@@ -10,8 +10,8 @@ const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits:
 const described = (w, index) => `${index + 1}. ${ending(w.name, 80)}<br>${plain(w.kernel)}<br>${figure(w.us)} us`;
 
 function axis(title, more) {
-  const rule = colour("rule");
-  return { title: { text: title, standoff: 6 }, gridcolor: rule, linecolor: rule, zeroline: false, automargin: true, ...more };
+  const lines = { gridcolor: colour("rule"), linecolor: colour("rule"), zeroline: false };
+  return { title: { text: title, standoff: 6 }, automargin: true, ...lines, ...more };
 }
 
 function timeUnit(run, us) {
@@ -22,6 +22,12 @@ function timeUnit(run, us) {
 function sampleSets(run) {
   const current = { name: "this run", samples: run.samples, color: colour("accent") };
   return run.baseline ? [{ name: "before", samples: run.baseline, color: colour("lane") }, current] : [current];
+}
+
+// One stall would squeeze every other sample into a single bar, so the histogram ends here.
+function outlierFence(sorted) {
+  const [lower, upper] = [0.25, 0.75].map((rank) => sorted[Math.floor(rank * sorted.length)]);
+  return Math.min(sorted.at(-1), Math.max(upper + 5 * (upper - lower), 1.1 * upper));
 }
 
 // Makes a trace for each backend, from items that hold the index of a workload.
@@ -35,21 +41,22 @@ function byBackend(run, items, trace) {
 const CHARTS = {
   distribution(run) {
     const unit = timeUnit(run, run.latency.median);
-    const all = sampleSets(run).flatMap(({ samples }) => samples).sort((a, b) => a - b);
-    // One stall would squeeze the rest into a single bar, so the last bar takes the slowest 1%.
-    const [start, end] = [all[0], all[Math.ceil(0.99 * (all.length - 1))]].map(unit.of);
-    const size = (end - start) / 50 || start / 100 || 1;
+    const sorted = sampleSets(run).map(({ samples }) => samples.map(unit.of).sort((a, b) => a - b));
+    const [start, end] = [Math.min(...sorted.map((times) => times[0])), Math.max(...sorted.map(outlierFence))];
+    const size = (end - start) / Math.min(60, 3 * Math.ceil(Math.sqrt(run.samples.length))) || start / 100 || 1;
+    const clipped = sorted.some((times) => times.at(-1) > end) ? " (the last bar holds all that are slower)" : "";
     const traces = sampleSets(run).map(({ name, samples, color }) => ({
       type: "histogram", name, histnorm: "percent", opacity: 0.75, marker: { color },
       x: samples.map((us) => Math.min(unit.of(us), end)), xbins: { start, end: end + 1.5 * size, size },
     }));
-    const shapes = ["median", "p90", "p99"].filter((name) => unit.of(run.latency[name]) <= end).map((name) => ({
-      type: "line", x0: unit.of(run.latency[name]), x1: unit.of(run.latency[name]), yref: "paper", y0: 0, y1: 1,
-      line: { color: colour("faint"), width: 1, dash: "dot" },
-      label: { text: name, textposition: "end", xanchor: "right", yanchor: "top" },
+    const shapes = ["median", "p90", "p99"].filter((name) => unit.of(run.latency[name]) <= end).map((name, i) => ({
+      type: "line", x0: unit.of(run.latency[name]), x1: unit.of(run.latency[name]),
+      yref: "paper", y0: 0, y1: 1 - 0.08 * i, line: { color: colour("faint"), width: 1, dash: "dot" },
+      label: { text: name, textposition: "end", textangle: 0, xanchor: i ? "right" : "left", yanchor: "top" },
     }));
     const yaxis = axis("samples", { ticksuffix: "%" });
-    return [traces, { barmode: "overlay", bargap: 0.08, shapes, xaxis: axis(`latency, ${unit.name}`), yaxis }];
+    const xaxis = axis(`latency, ${unit.name}${clipped}`);
+    return [traces, { barmode: "overlay", bargap: 0.08, shapes, xaxis, yaxis }];
   },
 
   sequence(run) {
@@ -75,7 +82,7 @@ const CHARTS = {
     const points = run.roofline.points.map(([index, x, y]) => ({ index, x, y, us: run.workloads[index].us }));
     const longest = Math.max(...points.map(({ us }) => us));
     const corners = [...points.map(({ x }) => x), ...Object.values(gmacs).map((rate) => rate / gigabytes)];
-    const [left, right] = [Math.min(...corners) / 2, Math.max(...corners) * 2];
+    const [left, right] = [Math.min(...corners) / 5, Math.max(...corners) * 2];
     const roofs = Object.entries(gmacs).map(([name, rate], index) => ({
       name: `${plain(name)}: ${figure(rate)} GMAC/s, ${figure(gigabytes)} GB/s`, mode: "lines", hoverinfo: "skip",
       x: [left, rate / gigabytes, right], y: [left * gigabytes, rate, rate],
@@ -86,7 +93,7 @@ const CHARTS = {
       marker: { color, opacity: 0.65, size: own.map(({ us }) => 5 + 15 * Math.sqrt(us / longest)) },
       hovertext: own.map(({ index, y }) => `${described(run.workloads[index], index)}, ${figure(y)} GMAC/s`),
     }));
-    const logarithmic = { type: "log", minorloglabels: "complete" };
+    const logarithmic = { type: "log", dtick: "D2", minorloglabels: "complete", exponentformat: "none" };
     const yaxis = axis(run.emulated ? "emulated GMAC/s" : "GMAC/s", logarithmic);
     return [[...circles, ...roofs], { xaxis: axis("MACs a byte", logarithmic), yaxis }];
   },

@@ -24,24 +24,21 @@ function filterBy(input) {
 function showRun(chooser) {
   const wanted = location.hash.slice(1);
   if ([...chooser.options].some(({ value }) => value === wanted)) chooser.value = wanted;
-  for (const article of document.querySelectorAll("article")) article.hidden = article.id !== chooser.value;
-  for (const link of document.querySelectorAll("#shelf a")) {
+  document.querySelector(".chosen")?.classList.remove("chosen");
+  for (const link of document.querySelectorAll("a.run")) {
     link.ariaCurrent = link.hash === `#${chooser.value}` ? "true" : null;
   }
   const article = document.getElementById(chooser.value);
+  article.classList.add("chosen");
   drawCharts(article);
   if (article.id === wanted) article.scrollIntoView();
 }
 
 for (const heading of document.querySelectorAll(".sortable th")) heading.onclick = () => sortBy(heading);
-for (const input of document.querySelectorAll("input")) {
-  input.hidden = false;
-  input.oninput = () => filterBy(input);
-}
+for (const input of document.querySelectorAll("input")) input.oninput = () => filterBy(input);
 
 const chooser = document.querySelector("nav select");
 if (chooser) {
-  chooser.parentElement.hidden = chooser.length < 2;
   chooser.onchange = () => { location.hash = chooser.value; };
   window.onhashchange = () => showRun(chooser);
   matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts(document.getElementById(chooser.value));

@@ -44,6 +44,14 @@ def test_two_single_runs_are_compared_if_they_are_of_one_model(neonsmith, saved)
     assert "against" not in neonsmith("report", old, saved("other.json", run({"b": 50}, model="other"))).out
 
 
+def test_a_change_of_options_is_compared_unless_a_sweep_leaves_a_choice(neonsmith, saved):
+    old = saved("old.json", run({"a": 100}), *(run({"a": 100}, model="swept", threads=n) for n in (1, 2)))
+    new = saved("new.json", *(run({"a": 50}, model=model, options={"fp16": True}) for model in ("net", "swept")))
+    printed = neonsmith("report", old, new).out
+    assert "Run 4, net on pi (2 threads, fp16), against old.json. Faster" in printed
+    assert "Run 5," not in printed
+
+
 def test_files_of_one_name_are_told_apart_by_their_folders(neonsmith, saved):
     files = saved("old/r.json", run({"a": 100})), saved("new/r.json", run({"a": 100}))
     assert "against old/r.json" in neonsmith("report", *files).out
@@ -133,8 +141,8 @@ def test_a_bad_file_is_named_and_nothing_is_written(neonsmith, saved, spoil, mes
         (["--format", "pdf"], "The formats are html, markdown"),
         (["--run", "3"], "There is no run 3"),
         (["-o", "r.csv", "-o", "r.armnn.json"], "--run 2  net on pi (2 threads) in after.json"),
-        (["-o", "after.json", "--format", "perfetto"], "Give -o another name"),
-        (["-o", "after.json/r.csv"], "Cannot write after.json"),
+        (["-o", "after.json", "--format", "perfetto"], "would replace a file"),
+        (["-o", "after.json/r.csv"], "after.json: "),
     ],
 )
 def test_a_mistake_is_explained_and_changes_no_file(neonsmith, slowdown, words, message):

@@ -66,7 +66,7 @@ def test_a_comparison_of_200_layers_is_drawn_and_can_be_explored(opened, saved):
     expect(shown.locator(".verdict")).to_contain_text("Slower: +22.2%")
     assert column(shown.locator(".comparison"), 1)[0] == "layer7"
     for chart, marks in {"layers": 200, "roofline": 200, "changes": 12}.items():
-        expect(shown.locator(f"[data-chart={chart}] .plot .point")).to_have_count(marks)
+        expect(shown.locator(f"[data-chart={chart}] .trace .point")).to_have_count(marks)
     expect(shown.locator("[data-chart=distribution] .trace.bars")).to_have_count(2)
     expect(shown.locator(".graph circle")).to_have_count(200)
     assert shown.locator(".graph").bounding_box()["height"] < 2400

@@ -8,7 +8,8 @@ import typer
 from typer import Argument, Option
 
 from neonsmith.cli.console import note, say, table
-from neonsmith.errors import UsageError, about
+from neonsmith.cli.options import make_room
+from neonsmith.errors import about
 from neonsmith.measure.verdict import THRESHOLD
 from neonsmith.reports import tables, terminal
 from neonsmith.reports.contents import Report, read
@@ -41,17 +42,14 @@ def report(
     contents = read(files, threshold / 100)
     if run is not None:
         contents = contents.only(run)
-    for path in formats:
-        if path.exists() and any(map(path.samefile, files)):
-            raise UsageError(f"{path} is one of the files to report on. Give -o another name.")
     if named and not formats:
         sys.stdout.buffer.write(_rendered(named, contents))
         return
     rendered = {path: _rendered(chosen, contents) for path, chosen in formats.items()}
+    make_room([*rendered], [*files])
     _show(contents)
     for path, content in rendered.items():
         with about(f"Cannot write {path}"):
-            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         note(f"Wrote {path}")
 

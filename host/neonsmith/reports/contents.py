@@ -58,18 +58,22 @@ def read(paths: Sequence[Path], threshold: float = THRESHOLD) -> Report:
         for run in stored.runs:
             candidates = [*earlier, (f"the baseline in {source}", stored.baselines)]
             found = [(name, baseline_for(run, runs)) for name, runs in candidates]
-            if len(stored.runs) == 1:
-                found += [(name, runs[0]) for name, runs in earlier if len(runs) == 1 and _related(runs[0], run)]
+            found += [(name, _counterpart(run, stored.runs, runs)) for name, runs in earlier]
             comparisons = (Comparison(name, old, compare(old, run, threshold)) for name, old in found if old)
             entries.append(Entry(len(entries) + 1, source, run, next(comparisons, None)))
     cases = next((stored.cases for _, stored in reversed(files) if stored.cases), ())
     return Report({source: stored.created for source, stored in files}, tuple(entries), cases)
 
 
-def _related(one: Run, other: Run) -> bool:
-    """Tell whether two runs are of one model, which may have been saved under another name."""
-    layers, others = ({layer for w in run.workloads for layer in w.layers} for run in (one, other))
-    return one.model == other.model or 2 * len(layers & others) > len(layers)
+def _counterpart(run: Run, beside: Sequence[Run], earlier: Sequence[Run]) -> Run | None:
+    """Return the earlier run that differs in its options or its model's name, if there is no doubt which is meant."""
+    if len(beside) == len(earlier) == 1:
+        new, old = ({layer for w in side.workloads for layer in w.layers} for side in (run, earlier[0]))
+        return earlier[0] if earlier[0].model == run.model or 2 * len(new & old) > len(new) else None
+    own, others = (
+        [r for r in runs if (r.model, r.identity) == (run.model, run.identity)] for runs in (beside, earlier)
+    )
+    return others[0] if len(own) == len(others) == 1 else None
 
 
 def _load(path: Path) -> Results:

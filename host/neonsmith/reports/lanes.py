@@ -5,7 +5,7 @@ A row is drawn without regard to its neighbours, so the page may wrap a long gra
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, groupby
 
 from neonsmith.measure.results import Workload
 
@@ -18,6 +18,11 @@ class Row:
     reads: tuple[int, ...]  # those of them that lead to its workload
     passing: tuple[int, ...]  # those of them that go on
     is_read: bool  # whether its own lane goes on
+
+
+def partitions(workloads: Sequence[Workload]) -> list[list[Row]]:
+    """Return the rows, split wherever the backend changes."""
+    return [list(part) for _, part in groupby(lay_out(workloads), key=lambda row: row.workload.backend)]
 
 
 def lay_out(workloads: Sequence[Workload]) -> list[Row]:

@@ -2,16 +2,15 @@
 
 from dataclasses import asdict
 from importlib.resources import files
-from itertools import cycle, groupby
+from itertools import cycle
 from typing import Any
 
 import jinja2
 
-from neonsmith.measure.results import Run
 from neonsmith.measure.statistics import thinned
 from neonsmith.reports import tables, terminal, units
 from neonsmith.reports.contents import Entry, Report
-from neonsmith.reports.lanes import lay_out
+from neonsmith.reports.lanes import partitions
 from neonsmith.reports.roofline import roofline
 
 _BUILT_IN_COLOURS = {"neon": "#12937f", "portable": "#e8912d"}
@@ -40,7 +39,7 @@ def page(report: Report) -> str:
         tables=tables,
         terminal=terminal,
         charts=_charts,
-        graph=_graph,
+        partitions=partitions,
     )
 
 
@@ -83,13 +82,4 @@ def _charts(entry: Entry) -> dict[str, Any]:
         ]
         if compared
         else [],
-    }
-
-
-def _graph(run: Run) -> dict[str, Any]:
-    rows = lay_out(run.workloads)
-    return {
-        "parts": [list(part) for _, part in groupby(rows, key=lambda row: row.workload.backend)],
-        "lanes": max(row.lane for row in rows) + 1,
-        "longest_us": max(workload.time_us for workload in run.workloads) or 1,
     }
