@@ -1,6 +1,7 @@
 """The operators that ONNX's standard defines as functions of other operators."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import AttributeProto, FunctionProto, NodeProto, defs, helper
@@ -9,19 +10,21 @@ from neonsmith.errors import ModelError
 from neonsmith.graph import Tensor
 from neonsmith.importers.onnx.nodes import domain_of
 
+Schema: TypeAlias = Any  # onnx.defs.OpSchema, whose stubs leave out its functions
+
 _UNUSABLE = ("Bernoulli", "Pack", "SequenceMap")  # their bodies need random numbers, uint32 or loops over sequences
 
 
-def standard_schema(name: str, domain: str, version: int) -> defs.OpSchema | None:
+def standard_schema(name: str, domain: str, version: int) -> Schema | None:
     """Return an operator's schema, if the standard gives it a body."""
     if name in _UNUSABLE or not (name + domain).isascii() or not 0 < version < 2**31:
         return None
-    schema = defs.get_schema(name, version, domain) if defs.has(name, version, domain) else None
+    schema: Schema = defs.get_schema(name, version, domain) if defs.has(name, version, domain) else None
     return schema if schema and (schema.has_function or schema.has_context_dependent_function) else None
 
 
 def standard_body(
-    schema: defs.OpSchema,
+    schema: Schema,
     node: NodeProto,
     attributes: Mapping[str, AttributeProto],
     inputs: Sequence[Tensor | None],
@@ -51,7 +54,7 @@ def standard_body(
             encoded = schema.get_function_with_opset_version(version)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError) as error:
         raise ModelError(f"the standard does not allow it: {' '.join(str(error).split())}") from None
-    body = FunctionProto.FromString(encoded)
+    body: FunctionProto = FunctionProto.FromString(encoded)
     if not body.node:
         raise ModelError("the standard gives it no body for these inputs and attributes")
     body.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.type)

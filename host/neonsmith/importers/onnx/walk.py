@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from types import NoneType
 
 import numpy as np
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, defs
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
 from neonsmith.errors import ModelError, require
 from neonsmith.graph import Tensor
 from neonsmith.importers import limits
 from neonsmith.importers.building import Builder, converting, refuse_missing
 from neonsmith.importers.onnx.constants import Constants
-from neonsmith.importers.onnx.functions import standard_body, standard_schema
+from neonsmith.importers.onnx.functions import Schema, standard_body, standard_schema
 from neonsmith.importers.onnx.nodes import domain_of, in_running_order, kind_of, subgraphs, text, versions
 from neonsmith.importers.onnx.operation import CONVERTERS, Items, Operation, Value
 from neonsmith.importers.spelling import parameters_for
@@ -149,7 +149,7 @@ class Walk:
         return self._run(function.node, wanted, scope)
 
 
-def _schema(node: NodeProto, opsets: Mapping[str, int]) -> defs.OpSchema | None:
+def _schema(node: NodeProto, opsets: Mapping[str, int]) -> Schema | None:
     domain = domain_of(node.domain)
     return standard_schema(text(node.op_type), domain, opsets.get(domain, 0))
 
