@@ -1,1 +1,1 @@
-"""Measures neonsmith's speed beside its peers'. See docs/benchmarks.md."""
+"""Measures neonsmith's speed beside its peers'. See docs/performance.md."""

@@ -14,7 +14,7 @@ def output_of(command, text=None):
     try:
         done = subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
     except FileNotFoundError:
-        raise ToolchainError(f"{command[0]} is not installed. docs/benchmarks.md lists what is needed.") from None
+        raise ToolchainError(f"{command[0]} is not installed. docs/performance.md lists what is needed.") from None
     if done.returncode:
         raise ToolchainError(f"{command[0]} exited with {done.returncode}: {done.stderr.strip()[-400:]}")
     return done.stdout
