@@ -51,7 +51,12 @@ def recognize_keras_layer_norm(site: Site, layer: ElementwiseBinary) -> Replacem
     for x, factor in _either_way(site, scaled, "multiply"):
         for inverse, gamma in _either_way(site, factor, "multiply"):
             found = _inverse_deviation(site, inverse)
-            if found and found.x is x and (found.centre, factor) in _either_way(site, shift[1], "multiply"):
+            if (
+                found
+                and found.centre
+                and found.x is x
+                and (found.centre, factor) in _either_way(site, shift[1], "multiply")
+            ):
                 weighted = site.add(ElementwiseBinary("multiply"), site.add(found.layer, x), gamma)
                 return site.add(layer, weighted, shift[0])
     return None
@@ -66,7 +71,7 @@ def fold_scale_and_shift_into_norm(site: Site, layer: Activation | ElementwiseBi
     x, *factors = norm.inputs
     if norm.layer.axis not in (-1, x.rank - 1) or not all(given.is_constant for given in factors):
         return None
-    gamma, beta = [*(given.value for given in factors), *(1, 0)[len(factors) :]]
+    gamma, beta = [given.value for given in factors] + [np.ones(1), np.zeros(1)][len(factors) :]
     with np.errstate(all="ignore"):
         folded = [np.full(x.shape[-1], v).astype(x.dtype) for v in (gamma * affine[1], beta * affine[1] + affine[2])]
     if not np.isfinite(folded).all():

@@ -79,7 +79,7 @@ class Operation(Spelling):
         if name not in self.attributes:
             require(default is not REQUIRED, f"it lacks the attribute {name}")
             return default
-        wanted = AttributeProto.AttributeType.Name(kind)  # type: ignore[arg-type]
+        wanted = AttributeProto.AttributeType.Name(kind)
         require(self.attributes[name].type == kind, f"its attribute {name} must be of the type {wanted}")
         return helper.get_attribute_value(self.attributes[name])
 

@@ -1,6 +1,7 @@
 """Converts resizing. Images go to the Resize layer; any other case is a gather or a matrix along each axis."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,7 @@ CONVENTIONS = (
     "tf_half_pixel_for_nn",
     "tf_crop_and_resize",
 )
-ROUNDINGS = {
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5),
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
     "floor": np.floor,
