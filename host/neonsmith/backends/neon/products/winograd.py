@@ -4,6 +4,7 @@ For 8-bit data the 2x2 form is exact. Its filter transform is doubled along each
 products are of 16-bit values, and the sums come out exactly four times too large.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,13 +18,20 @@ from neonsmith.backends.neon.products.tiling import L1_SHARE, LINE, Reach
 from neonsmith.graph import Array
 from neonsmith.target import Target
 
-# The filter transforms for the points 0, 1, -1 (2, -2) and infinity. kernels_c/winograd.h has the other two.
+
+def _filter_transform(*points: float) -> Array:
+    """Evaluate a filter at each point and at infinity, with the divisors of interpolation folded in."""
+    rows = [p ** np.arange(3.0) / math.prod(p - other for other in points if other != p) for p in points]
+    return np.vstack([*rows, [0, 0, 1]])
+
+
+# kernels_c/winograd.h has the transforms of the data and of the sums, for the same points.
 FILTER_TRANSFORMS = {
     2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
+    4: _filter_transform(0, 0.5**0.5, -(0.5**0.5), 2**0.5, -(2**0.5)),
 }
 # The instructions that transform one register of channels of one tile: on the way in, and on the way out.
-TRANSFORM_OPERATIONS = {2: (32, 24), 4: (180, 110)}
+TRANSFORM_OPERATIONS = {2: (32, 28), 4: (190, 150)}
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,11 @@ class Winograd:
         else:
             return
         for side in sides:
-            weights, bias = _transformed(image, epilogue, side)
+            weights = _transformed(image, epilogue, side)
             across = -(-image.horizontal.count // side)
             row_bytes = across * (len(weights) * 4 + (side + 2) ** 2 * image.channels * weights.itemsize)
             for tile_rows in bands(-(-image.vertical.count // side), row_bytes, target):
-                yield _plan(image, epilogue, side, tile_rows, weights, bias, target)
+                yield _plan(image, epilogue, side, tile_rows, weights, target)
 
     @property
     def label(self) -> str:
@@ -97,27 +105,23 @@ class Winograd:
         )
 
 
-def _transformed(image: Image, epilogue: Epilogue, side: int) -> tuple[Array, Array]:
-    """Return the weights, [point * output, 1, 1, input], and the bias, which point (1, 1) carries to every output."""
-    operands, exact = image.operands, image.operands.data == np.int8
-    transform, padding = FILTER_TRANSFORMS[side] * (1 + exact), -len(operands.bias) % epilogue.channels
-    taps = np.pad(operands.weights, [(0, padding), (0, 0), (0, 0), (0, 0)]).transpose(1, 2, 0, 3).reshape(9, -1)
-    weights = (np.kron(transform, transform) @ taps).astype(operands.weights.dtype)
-    bias = np.zeros((side + 2, side + 2, len(operands.bias) + padding), epilogue.sums)
-    bias[1, 1, : len(operands.bias)] = operands.bias * (4 if exact else 1)
-    return weights.reshape(bias.size, 1, 1, -1), bias.ravel()
+def _transformed(image: Image, epilogue: Epilogue, side: int) -> Array:
+    """Return the weights as [point * output, 1, 1, input]."""
+    operands = image.operands
+    transform = FILTER_TRANSFORMS[side] * (2 if operands.data == np.int8 else 1)
+    padded = np.pad(operands.weights, [(0, -len(operands.bias) % epilogue.channels), (0, 0), (0, 0), (0, 0)])
+    weights = np.kron(transform, transform) @ padded.transpose(1, 2, 0, 3).reshape(9, -1)
+    return np.asarray(weights, operands.weights.dtype).reshape(-1, 1, 1, image.channels)
 
 
-def _plan(
-    image: Image, epilogue: Epilogue, side: int, tile_rows: int, weights: Array, bias: Array, target: Target
-) -> Winograd:
+def _plan(image: Image, epilogue: Epilogue, side: int, tile_rows: int, weights: Array, target: Target) -> Winograd:
     tuning, points = target.tuning, (side + 2) ** 2
     across, down = -(-image.horizontal.count // side), -(-image.vertical.count // side)
     registers = -(-image.channels * weights.itemsize // 16)
     depth = registers * 16 // weights.itemsize
     gemm = Gemm.plan(
         weights,
-        bias,
+        np.zeros(len(weights), epilogue.sums),
         weights.dtype,
         Reach(step=points * depth, depth=image.channels, groups=points, group_step=depth),
         Epilogue(epilogue.sums, epilogue.sums),
@@ -130,7 +134,7 @@ def _plan(
         image, max(across * side + 2, image.horizontal.before + image.horizontal.size), tile_rows * side + 2
     )
     inward, outward = TRANSFORM_OPERATIONS[side]
-    moving, outputs = points * (1 + tuning.load_cycles), len(bias) // points / 4
+    moving, outputs = points * (1 + tuning.load_cycles), len(weights) // points / 4
     finishing = outward + side * side * epilogue.operations
     transforming = registers * (inward / tuning.vector_pipes + moving)
     transforming += outputs * (finishing / tuning.vector_pipes + points * tuning.load_cycles)
