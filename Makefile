@@ -8,7 +8,7 @@ demo: .venv/.runs
 	$(BIN)/neonsmith run examples/digits/digits.tflite -i examples/digits/seven.png --labels examples/digits/labels.txt
 
 test: lint
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.develops
 	$(BIN)/ruff check
