@@ -119,7 +119,6 @@ def test_ctrl_c_during_the_restart_switches_back(sshd, board, home, caplog):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     deploy(scaling(2), board, "net")
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         deploy(scaling(3), board, "net", restart="setsid sleep 1001 & touch seen; wait")

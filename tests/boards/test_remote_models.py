@@ -105,8 +105,7 @@ def test_a_runner_that_never_answers_is_ended(sshd, board, doubler):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_is_left_when_the_host_program_ends(sshd, doubler, ending):
     code = (
-        "import signal, neonsmith as ns; from tests.boards.models import *\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored\n"
+        "import neonsmith as ns; from tests.boards.models import *\n"
         f"board = ns.connect({sshd.name!r}, {str(sshd.config)!r})\n"
         "model = board.load(ns.compile(scaling(2), board.target)); print(flush=True)\n"
         "while True: model(X)"
