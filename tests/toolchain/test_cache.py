@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import neonsmith as ns
-from neonsmith.toolchain.cache import cache_folder, cached, prune
+from neonsmith.toolchain.cache import cache_folder, cached, prune, prune_if_due
 from tests.handwritten import dense
 
 
@@ -53,6 +53,19 @@ def test_pruning_keeps_what_was_used_last_and_what_may_be_in_use():
     assert [path.exists() for path in paths] == [True, False, False, True]
     prune(0)
     assert [path.exists() for path in paths] == [False, False, False, True]
+
+
+def test_pruning_is_due_at_first_and_then_after_an_interval(monkeypatch):
+    def survives():
+        path = cached("file.o", [], writing(bytes(100)))
+        os.utime(path.parent.parent, (0, 0))
+        prune_if_due()
+        return path.exists()
+
+    monkeypatch.setattr("neonsmith.toolchain.cache.LIMIT_BYTES", 0)
+    assert [survives(), survives()] == [False, True]
+    os.utime(cache_folder().with_suffix(".pruned"), (0, 0))
+    assert not survives()
 
 
 def test_a_cache_that_cannot_be_made_names_the_way_out(tmp_path):

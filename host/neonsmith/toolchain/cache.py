@@ -15,6 +15,7 @@ from neonsmith.errors import ToolchainError
 
 LIMIT_BYTES = 2 << 30
 _GRACE_SECONDS = 3600  # an entry that was used since then may be in use still
+_PRUNING_INTERVAL_SECONDS = 600
 
 
 def cache_folder() -> Path:
@@ -59,7 +60,18 @@ def _is_sound(path: Path) -> bool:
     return usable and file_digest(path)[:16] == path.parent.name
 
 
-def prune(limit_bytes: int = LIMIT_BYTES) -> None:
+def prune_if_due() -> None:
+    """Measuring a full cache takes longer than a small build, so most builds leave it out."""
+    stamp = cache_folder().with_suffix(".pruned")
+    with suppress(OSError):
+        if 0 <= time.time() - stamp.stat().st_mtime < _PRUNING_INTERVAL_SECONDS:
+            return
+    with suppress(OSError):
+        stamp.touch()
+    prune(LIMIT_BYTES)
+
+
+def prune(limit_bytes: int) -> None:
     """Remove the entries that were used longest ago, until the rest fit the limit."""
     entries = []
     for entry in cache_folder().iterdir():

@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from neonsmith.codegen import Sources, device_file
-from neonsmith.toolchain.cache import cached, prune
+from neonsmith.toolchain.cache import cached, prune_if_due
 from neonsmith.toolchain.compiler import Compiler
 
 Job = Callable[[], Path]
@@ -27,7 +27,7 @@ def link_program(sources: Sources, compiler: Compiler) -> Path:
         del model[f"{sources.interface.symbol}_threads.c"]  # the runner has its own
         jobs = [model, _jobs(described, base), _jobs(runner, base)]
         compiler.link_program(_run_all(*jobs), output)
-        prune()
+        prune_if_due()
 
     return cached("run", [compiler.identity, *map(_digest, (sources.library, described, runner))], link)
 
