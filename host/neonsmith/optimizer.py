@@ -16,6 +16,7 @@ from neonsmith.network import Network
 from neonsmith.rewrites import Rewrite, rewrite
 from neonsmith.target import Target
 
+DEFAULT_BACKENDS = ("neon", "portable")
 BackendOptions = Mapping[str, Mapping[str, Any]]
 
 
@@ -60,7 +61,7 @@ class OptimizedNetwork:
 def optimize(
     network: Network | Graph,
     target: Target | str,
-    backends: Sequence[str | Backend] = ("neon", "portable"),
+    backends: Sequence[str | Backend] = DEFAULT_BACKENDS,
     *,
     backend_options: BackendOptions | None = None,
     hints: Mapping[str, str] | None = None,

@@ -9,7 +9,9 @@ import typer
 from typer import Argument, Option
 
 from neonsmith.boards import Board, connect, inventory
+from neonsmith.boards.protocol import MOST_ITERATIONS, MOST_THREADS
 from neonsmith.cli import options
+from neonsmith.cli.compiling import Compiling, compiles
 from neonsmith.cli.console import note, say
 from neonsmith.cli.measurements import show_details, show_runs
 from neonsmith.data.inputs import random_inputs, read_inputs
@@ -21,6 +23,7 @@ from neonsmith.measure.results import Results, Run
 from neonsmith.measure.sampling import Effort
 from neonsmith.measure.verdict import THRESHOLD, baseline_for, compare
 from neonsmith.network import Network
+from neonsmith.optimizer import DEFAULT_BACKENDS
 from neonsmith.pipeline import compile
 from neonsmith.reports.terminal import title
 
@@ -29,14 +32,17 @@ _SWEEPS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "fp16": ("fp16", (False, True)),
     "fast-math": ("fast_math", (False, True)),
     "fuse": ("fuse", (True, False)),
-    "backends": ("backends", (("neon", "portable"), ("portable",))),
+    "backends": ("backends", (DEFAULT_BACKENDS, ("portable",))),
 }
+_LAST_CORE = 1023  # that a Linux cpu_set_t holds
 
 app = typer.Typer()
 
 
 @app.command()
+@compiles
 def bench(
+    compiling: Compiling,
     models: Annotated[list[Path], Argument(metavar="MODEL...", help="TFLite, ONNX or saved neonsmith networks.")],
     board_names: options.Boards = None,
     tags: options.Tags = None,
@@ -47,38 +53,34 @@ def bench(
     ] = None,
     cores: Annotated[str, Option(metavar="N,...", help="Pin to these cores, and not to the big ones.")] = "",
     seconds: Annotated[float, Option(metavar="S", min=0, max=3600, help="How long a median may take to settle.")] = 10,
-    iterations: Annotated[int | None, Option(metavar="N", min=1, help="Take exactly this many samples.")] = None,
-    warmup: Annotated[int | None, Option(metavar="N", min=0, help="Warm up with this many inferences.")] = None,
+    iterations: Annotated[
+        int | None, Option(metavar="N", min=1, max=MOST_ITERATIONS, help="Take exactly this many samples.")
+    ] = None,
+    warmup: Annotated[
+        int | None, Option(metavar="N", min=0, max=MOST_ITERATIONS, help="Warm up with this many inferences.")
+    ] = None,
     baseline: Annotated[Path | None, Option(metavar="OLD.json", help="Exit with 1 if slower than these.")] = None,
     threshold: Annotated[float, Option(metavar="PERCENT", min=0, help="The least slowdown.")] = 100 * THRESHOLD,
     files: Annotated[
         list[str] | None, Option("--input", "-i", metavar="[NAME=]FILE", help="As for run. By default, random.")
     ] = None,
-    shape: options.Shapes = None,
-    signature: options.Signature = None,
-    select: options.Select = None,
-    backends: options.Backends = options.DEFAULT_BACKENDS,
-    fp16: options.Fp16 = False,
-    keep_float32: options.KeepFloat32 = None,
-    fast_math: options.FastMath = False,
-    no_fuse: options.NoFuse = False,
     toolchain: options.Toolchain = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Time models on boards: latency statistics, start-up, memory, and each layer's share."""
-    settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse) | {"toolchain": toolchain}
+    settings = compiling.keywords() | {"toolchain": toolchain}
     variants = _swept(settings, sweep or ())
-    counts: Sequence[int | None] = _counts("--threads", threads or (), 1)
-    pinned = _counts("--cores", [cores], 0)
+    counts: Sequence[int | None] = _counts("--threads", threads or (), 1, MOST_THREADS)
+    pinned = _counts("--cores", [cores], 0, _LAST_CORE)
     effort = Effort(seconds, iterations, warmup)
     earlier = Results.load(baseline).runs if baseline else ()
-    networks = {name: options.load_model(path, shape, signature, select) for name, path in _named(models).items()}
+    networks = {name: compiling.load(path) for name, path in _named(models).items()}
     inputs = {name: _inputs(network, files) for name, network in networks.items()}
     options.make_room([output], [*models, baseline])
 
     def measure(board: Board) -> Iterator[Run]:
         for (name, network), variant in product(networks.items(), variants):
-            if variant["fp16"] and not fp16 and "fp16" not in board.target.features:
+            if variant["fp16"] and not compiling.fp16 and "fp16" not in board.target.features:
                 note(f"Leaving out fp16 for {name} on {board.name}, which has no half-precision arithmetic.")
                 continue
             program = compile(network, board.target, **variant)
@@ -136,10 +138,10 @@ def _swept(settings: Mapping[str, Any], given: Sequence[str]) -> list[dict[str, 
     return [{**settings, **dict(zip(axes, values, strict=True))} for values in product(*axes.values())]
 
 
-def _counts(option: str, given: Sequence[str], least: int) -> list[int]:
+def _counts(option: str, given: Sequence[str], least: int, most: int) -> list[int]:
     words = _words(given)
-    if not all(word.isdecimal() and len(word) < 5 and int(word) >= least for word in words):
-        raise UsageError(f"{option} takes numbers from {least} between commas, such as 1,2,4, not {','.join(given)!r}.")
+    if not all(word.isdecimal() and len(word) < 5 and least <= int(word) <= most for word in words):
+        raise UsageError(f"{option} takes numbers from {least} to {most}, such as 1,2,4, not {','.join(given)!r}.")
     return [int(word) for word in words]
 
 

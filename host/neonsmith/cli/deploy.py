@@ -13,6 +13,7 @@ from neonsmith import deploying
 from neonsmith.boards import Board, connect, deployments
 from neonsmith.boards.deployments import DEFAULT_FOLDER, DEFAULT_KEEP, RESTART_SECONDS, Version
 from neonsmith.cli import options
+from neonsmith.cli.compiling import Compiling, compiles
 from neonsmith.cli.console import note, say, table
 from neonsmith.data.inputs import read_inputs
 from neonsmith.data.preparation import Preparation
@@ -31,7 +32,9 @@ RestartTimeout = Annotated[int, Option("--restart-timeout", metavar="SECONDS", m
 
 
 @app.command()
+@compiles
 def deploy(
+    compiling: Compiling,
     model: options.Model,
     name: Name,
     boards: options.Boards = None,
@@ -43,21 +46,13 @@ def deploy(
     restart_timeout: RestartTimeout = RESTART_SECONDS,
     keep: Annotated[int, Option(metavar="N", min=1, help="How many versions to keep.")] = DEFAULT_KEEP,
     folder: Folder = None,
-    shape: options.Shapes = None,
-    signature: options.Signature = None,
-    select: options.Select = None,
-    backends: options.Backends = options.DEFAULT_BACKENDS,
-    fp16: options.Fp16 = False,
-    keep_float32: options.KeepFloat32 = None,
-    fast_math: options.FastMath = False,
-    no_fuse: options.NoFuse = False,
     toolchain: options.Toolchain = None,
     threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Install a model on boards as a library, test it there, and make it the current version."""
-    settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
-    network = options.load_model(model, shape, signature, select)
+    settings = compiling.keywords()
+    network = compiling.load(model)
     given = read_inputs(network, files, Preparation()) if files else {}
 
     def install(board: Board) -> None:

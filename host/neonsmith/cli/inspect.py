@@ -10,6 +10,7 @@ from typer import Option
 
 from neonsmith.boards.emulator import DEFAULT_CPU
 from neonsmith.cli import options
+from neonsmith.cli.compiling import Compiling, compiles
 from neonsmith.cli.console import counted, say, table
 from neonsmith.graph import Quantization
 from neonsmith.inspection import describe
@@ -20,23 +21,17 @@ app = typer.Typer()
 
 
 @app.command()
+@compiles
 def inspect(
+    compiling: Compiling,
     model: options.Model,
     cpu: options.Cpu = DEFAULT_CPU,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
     dot: Annotated[Path | None, Option(metavar="FILE", help="Draw the partitioned graph, for Graphviz.")] = None,
-    shape: options.Shapes = None,
-    signature: options.Signature = None,
-    select: options.Select = None,
-    backends: options.Backends = options.DEFAULT_BACKENDS,
-    fp16: options.Fp16 = False,
-    keep_float32: options.KeepFloat32 = None,
-    fast_math: options.FastMath = False,
-    no_fuse: options.NoFuse = False,
 ) -> None:
     """Show a model's layers, rewrites, subgraphs, backends and memory, without compiling it."""
-    target, settings = Target.for_cpu(cpu), options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
-    network = options.load_model(model, shape, signature, select)
+    target, settings = Target.for_cpu(cpu), compiling.keywords()
+    network = compiling.load(model)
     options.make_room([dot], [model])
     optimized = optimize(network, target, **settings)
     if dot:

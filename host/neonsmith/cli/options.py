@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from neonsmith.boards.protocol import MOST_THREADS
 from neonsmith.errors import UsageError
-from neonsmith.importers import load
-from neonsmith.network import Network
 
 DEFAULT_BOARD = "emulator"
-DEFAULT_BACKENDS = "neon,portable"
 _BOARDS = "emulator[:CPU], local, a name from the inventory, an SSH alias, or [USER@]HOST[:PORT]"
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A TFLite, ONNX or saved neonsmith network.")]
@@ -23,18 +20,9 @@ Cpu = Annotated[str, Option("--cpu", metavar="CPU", help="The core to compile fo
 Shapes = Annotated[
     list[str] | None, Option("--shape", metavar="NAME=1x3x224x224", help="Fix an input's shape. May be repeated.")
 ]
-Backends = Annotated[str, Option("--backends", metavar="NAME,...", help="Backends, in order of preference.")]
+Backends = Annotated[str | None, Option("--backends", metavar="NAME,...", help="Backends, in order of preference.")]
 Fp16 = Annotated[bool, Option("--fp16", help="Compute float layers in half precision.")]
 FastMath = Annotated[bool, Option("--fast-math", help="Allow faster, less exact float functions.")]
-NoFuse = Annotated[bool, Option("--no-fuse", help="Keep each layer in a workload of its own.")]
-KeepFloat32 = Annotated[
-    list[str] | None, Option("--keep-float32", metavar="LAYER", help="Exempt a layer from --fp16. May be repeated.")
-]
-Signature = Annotated[str | None, Option("--signature", metavar="NAME", help="One of a TFLite model's entry points.")]
-Select = Annotated[
-    list[str] | None,
-    Option("--select", metavar="NAME", help="Give this output, or this layer's, and not the usual. May be repeated."),
-]
 Toolchain = Annotated[
     str | None, Option("--toolchain", metavar="NAME[:PATH]", help="The C compiler: zig (the default), gcc or clang.")
 ]
@@ -51,13 +39,6 @@ Threads = Annotated[
 ]
 
 
-def load_model(model: Path, shape: list[str] | None, signature: str | None, select: list[str] | None) -> Network:
-    network = load(model, parse_shapes(shape), signature=signature)
-    if select:
-        network.select_outputs(select)
-    return network
-
-
 def make_room(written: Iterable[Path | None], read: Iterable[Path | None]) -> None:
     """Make the folders of the files to write, and refuse any that would replace another of the command's files."""
     sources, taken = list(filter(None, read)), set()
@@ -70,19 +51,6 @@ def make_room(written: Iterable[Path | None], read: Iterable[Path | None]) -> No
             raise UsageError(f"Two options would both write {path}. Give each a file of its own.")
         taken.add(path.resolve())
         path.parent.mkdir(parents=True, exist_ok=True)
-
-
-def optimization(
-    backends: str, fp16: bool, keep_float32: list[str] | None, fast_math: bool, no_fuse: bool
-) -> dict[str, Any]:
-    """Turn options into the keywords that `optimize` and `compile` take."""
-    return {
-        "backends": parse_backends(backends),
-        "fp16": fp16,
-        "keep_float32": keep_float32 or (),
-        "fast_math": fast_math,
-        "fuse": not no_fuse,
-    }
 
 
 def parse_shapes(given: Iterable[str] | None) -> dict[str, tuple[int, ...]]:
@@ -101,5 +69,5 @@ def parse_backends(given: str) -> tuple[str, ...]:
     """Turn the value of --backends into names."""
     names = tuple(dict.fromkeys(given.replace(",", " ").split()))
     if not names:
-        raise UsageError(f"--backends needs at least one name, as in {DEFAULT_BACKENDS}.")
+        raise UsageError("--backends needs at least one name, as in neon,portable.")
     return names

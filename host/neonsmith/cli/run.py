@@ -12,6 +12,7 @@ from neonsmith.boards.protocol import MOST_ITERATIONS
 from neonsmith.boards.retry import retrying
 from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
 from neonsmith.cli import options
+from neonsmith.cli.compiling import Compiling, compiles
 from neonsmith.cli.console import counted, note, say
 from neonsmith.cli.results import Presentation, Wishes
 from neonsmith.cli.timing import show_latency, show_profile
@@ -28,7 +29,9 @@ app = typer.Typer()
 
 
 @app.command()
+@compiles
 def run(
+    compiling: Compiling,
     model: options.Model,
     board_name: options.Board = options.DEFAULT_BOARD,
     files: Annotated[
@@ -56,25 +59,17 @@ def run(
     scale: Annotated[str, Option(metavar="S[,S,S]", help="Then multiply them by this, such as 1/127.5.")] = "",
     channel_order: Annotated[Literal["rgb", "bgr"], Option(case_sensitive=False, help="The model's colours.")] = "rgb",
     sample_rate: Annotated[int | None, Option(metavar="HZ", min=1, help="Resample sounds to this rate.")] = None,
-    shape: options.Shapes = None,
-    signature: options.Signature = None,
-    select: options.Select = None,
-    backends: options.Backends = options.DEFAULT_BACKENDS,
-    fp16: options.Fp16 = False,
-    keep_float32: options.KeepFloat32 = None,
-    fast_math: options.FastMath = False,
-    no_fuse: options.NoFuse = False,
     toolchain: options.Toolchain = None,
     threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Compile a model for a board, run it there, and print the results."""
-    settings = options.optimization(backends, fp16, keep_float32, fast_math, no_fuse)
-    settings["simplify"] = not (dumped and no_fuse)  # or layers would merge, cancel and change their layout
+    settings = compiling.keywords()
+    settings["simplify"] = not (dumped and compiling.no_fuse)  # or layers would merge, cancel and change their layout
     preparation = Preparation(
         parse_numbers("--mean", mean), parse_numbers("--scale", scale), channel_order == "bgr", sample_rate
     )
-    network = options.load_model(model, shape, signature, select)
+    network = compiling.load(model)
     given = read_inputs(network, files, preparation) if files else {}
     inputs = {name: found.values for name, found in given.items()} or random_inputs(network.graph.inputs)
     picture = next((found.path for found in given.values() if found.is_picture), None)

@@ -13,10 +13,11 @@ from neonsmith.measure import workloads
 from neonsmith.measure.results import Run
 from neonsmith.measure.sampling import Effort, is_stable, sample
 from neonsmith.measure.statistics import summarize
+from neonsmith.optimizer import DEFAULT_BACKENDS
 from neonsmith.toolchain import Program
 
 _MOST_PROFILED = 30  # inferences
-_DEFAULT_OPTIONS = {"backends": ("neon", "portable"), "fuse": True}  # any other is off or empty
+_DEFAULT_OPTIONS = {"backends": DEFAULT_BACKENDS, "fuse": True}  # any other is off or empty
 _VIRTUAL_MODEL = "linux,dummy-virt"  # QEMU's, whether it emulates the cores or lends real ones
 
 

@@ -22,6 +22,7 @@ from neonsmith.boards.protocol import MOST_THREADS
 from neonsmith.data.preparation import Preparation, parse_numbers
 from neonsmith.errors import UsageError
 from neonsmith.measure.verdict import THRESHOLD
+from neonsmith.optimizer import DEFAULT_BACKENDS
 
 MOST_RANDOM_INPUTS = 1_000_000
 EVERY_BOARD = "*"
@@ -123,7 +124,7 @@ Sizes = Annotated[tuple[PositiveInt, ...], BeforeValidator(lambda s: re.split("[
 class Options(yamlfile.Section):
     """Keywords of `compile`."""
 
-    backends: Words[str] = ("neon", "portable")
+    backends: Words[str] = DEFAULT_BACKENDS
     fp16: bool = False
     keep_float32: Many[str] = ()
     fast_math: bool = False
