@@ -47,6 +47,23 @@ def test_the_layer_that_overflows_half_precision_is_named():
     assert "not finite" in str(verdict)
 
 
+@pytest.mark.parametrize(
+    ("options", "error", "passed"),
+    [
+        ({}, 1e-3, False),
+        ({"fast_math": True}, 1e-3, True),
+        ({"backend_options": {"portable": {"fast_math": True}}}, 1e-3, True),
+        ({"fast_math": True}, 1e-2, False),
+    ],
+)
+def test_fast_math_is_allowed_a_little_more_however_it_was_asked_for(board, options, error, passed):
+    network = dense()
+    inputs = random_inputs(network.graph)
+    outputs = {"y": ns.evaluate(network, inputs)["y"] * (1 + error)}
+    program = ns.compile(network, board.target, backends=["portable"], **options)
+    assert check(board, program, network, inputs, outputs).passed == passed
+
+
 def test_a_dump_holds_every_layer_even_one_that_is_only_a_view(board, tmp_path):
     network = dense()
     flat = network.add(layers.Reshape((-1,)), network.graph.outputs["y"], name="../flat")

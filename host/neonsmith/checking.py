@@ -10,16 +10,20 @@ from numpy.typing import ArrayLike
 
 from neonsmith.boards import Board
 from neonsmith.codegen import WorkloadInfo, spelling
-from neonsmith.errors import UsageError
+from neonsmith.errors import about
 from neonsmith.graph import Array, Graph, Tensor, evaluate_all
 from neonsmith.network import Network
+from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.rewrites import with_integer_layers
 from neonsmith.toolchain import Program
-from neonsmith.toolchain.binding import ordered_inputs
+from neonsmith.toolchain.tensors import fitted_inputs
 
+__all__ = ["check", "dump", "first_divergence"]
+
+# Shares of a tensor's largest magnitude.
 FLOAT_TOLERANCE = 1e-4
-# Approximations, half precision, and floats that were rounded to integers, where a last bit can tip a whole step.
-LOOSE_TOLERANCE = 5e-2
+FAST_MATH_TOLERANCE = 2e-3
+LOOSE_TOLERANCE = 5e-2  # half precision, and floats that were rounded to integers, where a last bit can tip a step
 
 
 @dataclass(frozen=True)
@@ -88,11 +92,7 @@ def evaluate(
     """Return the numpy reference's outputs. Pass the same `state`, empty at first, to carry it between inferences."""
     graph = with_integer_layers(network.graph if isinstance(network, Network) else network)
     ports = {tensor.name: tensor.info for tensor in graph.inputs}
-    try:
-        arrays = ordered_inputs(ports, inputs)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    values = evaluate_all(graph, dict(zip(ports, arrays, strict=True)), state)
+    values = evaluate_all(graph, fitted_inputs(ports, inputs), state)
     return {name: values[tensor] for name, tensor in graph.outputs.items()}
 
 
@@ -104,23 +104,22 @@ def check(
     outputs: Mapping[str, Array] | None = None,
     *,
     threads: int | None = None,
-    tolerance: float = FLOAT_TOLERANCE,
 ) -> Verdict:
     """Compare a first inference with that of `network`, with no rewrite but that to integer layers.
 
-    Pass its `outputs` if it has run already. `tolerance` is for floats. Integers that no float made must be equal.
+    Pass its `outputs` if it has run already.
     """
     outputs = board.run(program, inputs, threads=threads).outputs if outputs is None else outputs
     expected = evaluate(network, inputs)
     graph = program.optimized.graph
-    tolerances = allowed_errors(graph, tolerance)
+    tolerances = allowed_errors(program.optimized)
     differences = {
         name: Difference.between(outputs[name], expected[name], tolerances.get(tensor, 0))
         for name, tensor in graph.outputs.items()
     }
     if not any(difference.wrong for difference in differences.values()):
         return Verdict(differences, None)
-    return Verdict(differences, first_divergence(board, program, inputs, threads=threads, tolerance=tolerance))
+    return Verdict(differences, first_divergence(board, program, inputs, threads=threads))
 
 
 def first_divergence(
@@ -129,11 +128,10 @@ def first_divergence(
     inputs: Mapping[str, Array],
     *,
     threads: int | None = None,
-    tolerance: float = FLOAT_TOLERANCE,
 ) -> Divergence | None:
     """Return the first workload whose output leaves the rewritten graph's reference, or overflows half precision."""
     graph = program.optimized.graph
-    expected, tolerances = evaluate_all(graph, inputs), allowed_errors(graph, tolerance)
+    expected, tolerances = evaluate_all(graph, inputs), allowed_errors(program.optimized)
     found: list[Divergence] = []
 
     def compare(index: int, tensor: Tensor, value: Array) -> None:
@@ -164,21 +162,20 @@ def dump(
         listed[name] = {"file": name, "tensor": tensor.name, "workload": workload.name, "layers": workload.layers}
         listed[name]["quantization"] = quantization and asdict(quantization)
 
-    try:
+    with about(f"Cannot write the dump in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         with board.session(program, threads=threads) as session:
             session.run(inputs, observer=save)
         index = {"format": "neonsmith-dump", "version": 1, "tensors": list(listed.values())}
         (folder / "index.json").write_bytes(json.dumps(index, indent=1).encode() + b"\n")
-    except OSError as error:
-        raise UsageError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
     return [folder / name for name in listed]
 
 
-def allowed_errors(graph: Graph, float_tolerance: float) -> dict[Tensor, float]:
+def allowed_errors(optimized: OptimizedNetwork) -> dict[Tensor, float]:
     """Return each computed tensor's tolerance, which grows with the inexact steps that lead to it."""
+    float_tolerance = FAST_MATH_TOLERANCE if optimized.fast_math else FLOAT_TOLERANCE
     inherited: dict[Tensor, float] = {}
-    for node in graph.nodes:
+    for node in optimized:
         before = max((inherited.get(tensor, 0.0) for tensor in node.inputs), default=0.0)
         from_floats = any(tensor.dtype.kind == "f" and not tensor.is_constant for tensor in node.inputs)
         for tensor in node.outputs:

@@ -9,14 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from neonsmith.boards import Board
 from neonsmith.boards.deployments import DEFAULT_KEEP, RESTART_SECONDS, check_destination, install
 from neonsmith.boards.lock import holder
 from neonsmith.boards.protocol import describe_end
 from neonsmith.boards.shell import script
-from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check
+from neonsmith.checking import check
 from neonsmith.data.inputs import random_inputs
 from neonsmith.errors import BoardError, NeonsmithError, UsageError
 from neonsmith.graph import Array
@@ -24,7 +22,7 @@ from neonsmith.network import Network
 from neonsmith.optimizer import optimize
 from neonsmith.pipeline import build
 from neonsmith.toolchain import Program
-from neonsmith.toolchain.binding import ordered_inputs
+from neonsmith.toolchain.tensors import fitted_inputs, split_outputs
 
 
 class SelfTestError(NeonsmithError):
@@ -68,10 +66,9 @@ def deploy(
         "restart": restart,
     }
     files = _files(program, known) | {"manifest.json": json.dumps(manifest, indent=1).encode() + b"\n"}
-    tolerance = LOOSE_TOLERANCE if options.get("fast_math") else FLOAT_TOLERANCE
 
     def self_test(draft: str) -> None:
-        verdict = check(board, program, network, known, _run_staged(board, program, draft), tolerance=tolerance)
+        verdict = check(board, program, network, known, _run_staged(board, program, draft))
         if not verdict.passed:
             raise SelfTestError(f"The new version failed its self-test on {board.name}, so nothing changed. {verdict}")
 
@@ -81,10 +78,7 @@ def deploy(
 
 
 def _files(program: Program, inputs: Mapping[str, Array]) -> dict[str, bytes]:
-    try:
-        arrays = ordered_inputs(program.interface.inputs, inputs)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    arrays = fitted_inputs(program.interface.inputs, inputs).values()
     with tempfile.TemporaryDirectory() as folder:
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in program.export(Path(folder))}
     return files | {f"selftest/input{index}": array.tobytes() for index, array in enumerate(arrays)}
@@ -96,8 +90,4 @@ def _run_staged(board: Board, program: Program, draft: str) -> dict[str, Array]:
     ended = board.execute(command, timeout=board.default_timeout)
     if ended.status:
         raise BoardError(f"Nothing changed on {board.name}, since the new version's self-test {describe_end(ended)}")
-    outputs, start = {}, 0
-    for name, info in interface.outputs.items():
-        outputs[name] = np.frombuffer(ended.output, info.dtype, info.size, start).reshape(info.shape)
-        start += info.nbytes
-    return outputs
+    return split_outputs(interface.outputs, ended.output)

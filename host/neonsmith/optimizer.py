@@ -39,6 +39,7 @@ class OptimizedNetwork:
     subgraphs: tuple[Subgraph, ...]  # in running order
     fallbacks: tuple[Fallback, ...]
     rewrites: tuple[Rewrite, ...]
+    fast_math: bool  # whether any of its backends was allowed approximations
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.graph)
@@ -90,7 +91,8 @@ def optimize(
     subgraphs = tuple(_lowered(made[backend], part, target) for backend, part in partition(graph, chosen))
     graph = replace(graph, nodes=tuple(node for subgraph in subgraphs for node in subgraph.graph))
     graph.verify()
-    return OptimizedNetwork(name, target, graph, subgraphs, tuple(fallbacks), tuple(log))
+    approximate = any(getattr(made[subgraph.backend], "fast_math", False) for subgraph in subgraphs)
+    return OptimizedNetwork(name, target, graph, subgraphs, tuple(fallbacks), tuple(log), approximate)
 
 
 @dataclass(frozen=True)

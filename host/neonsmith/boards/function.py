@@ -12,7 +12,7 @@ from neonsmith.boards.retry import retrying
 from neonsmith.boards.session import Session
 from neonsmith.errors import BoardError, ConnectionLostError, UsageError
 from neonsmith.graph import Array
-from neonsmith.toolchain.binding import ordered_inputs
+from neonsmith.toolchain.tensors import fitted_inputs
 
 T = TypeVar("T")
 
@@ -58,11 +58,7 @@ class RemoteModel:
             given = dict(zip(names, map(np.asarray, inputs), strict=False))
         else:
             raise UsageError(f"The model takes the inputs {names}, but got {len(inputs) + len(named)}.")
-        try:
-            arrays = ordered_inputs(self._interface.inputs, given | named)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        copies = {name: array.copy() for name, array in zip(names, arrays, strict=True)}
+        copies = {name: array.copy() for name, array in fitted_inputs(self._interface.inputs, given | named).items()}
         return self._enqueue(lambda session: session.run(copies).outputs)
 
     def reset(self) -> None:

@@ -16,10 +16,10 @@ from neonsmith.boards.process import Process
 from neonsmith.boards.protocol import COUNTER_ABSENT, COUNTERS, MOST_ITERATIONS, MOST_THREADS, Channel, Frame, Run
 from neonsmith.codegen import busiest_thread_share, completed_tensors
 from neonsmith.errors import BoardError, UsageError
-from neonsmith.graph import Array, Tensor, TensorInfo
+from neonsmith.graph import Array, Tensor
 from neonsmith.profile import Latency, Profile, WorkloadTime
 from neonsmith.toolchain import Program
-from neonsmith.toolchain.binding import ordered_inputs
+from neonsmith.toolchain.tensors import fitted_inputs, split_outputs
 
 if TYPE_CHECKING:
     from neonsmith.boards.board import Board
@@ -103,10 +103,7 @@ class Session:
         observer: Observer | None = None,
     ) -> Result:
         """Run `warmup` inferences and then `iterations` measured ones. Only a `profile` times each workload."""
-        try:
-            arrays = ordered_inputs(self.program.interface.inputs, inputs)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        arrays = fitted_inputs(self.program.interface.inputs, inputs).values()
         _within("iterations", iterations, 1, MOST_ITERATIONS)
         _within("warm-up inferences", warmup, 0, MOST_ITERATIONS)
         flags = (Run.TIME_STEPS if profile else 0) | (Run.SHOW_TENSORS if observer else 0)
@@ -116,7 +113,7 @@ class Session:
             if observer:
                 for _ in range(iterations):
                     self._observe(observer)
-            outputs = self._receive_outputs()
+            outputs = split_outputs(self.program.interface.outputs, self._channel.receive(Frame.OUTPUTS))
             measures = np.frombuffer(self._channel.receive(Frame.MEASURES), "<u8")
             self._debug_lines.echo(warmup + iterations)
         (peak,), counts, latencies, step_times = np.split(measures, np.cumsum([1, len(COUNTERS), iterations]))
@@ -142,14 +139,8 @@ class Session:
     def _observe(self, observer: Observer) -> None:
         for index, tensors in enumerate(completed_tensors(self.program.optimized.workloads)):
             for tensor in tensors:
-                observer(index, tensor, _array(self._channel.receive(Frame.TENSOR), tensor.info))
-
-    def _receive_outputs(self) -> dict[str, Array]:
-        data, outputs, start = self._channel.receive(Frame.OUTPUTS), {}, 0
-        for name, info in self.program.interface.outputs.items():
-            outputs[name] = _array(data[start : start + info.nbytes], info)
-            start += info.nbytes
-        return outputs
+                value = np.frombuffer(self._channel.receive(Frame.TENSOR), tensor.dtype)
+                observer(index, tensor, value.reshape(tensor.shape))
 
     def _profile(self, result: Result, times_us: Array) -> Profile:
         interface, iterations = self.program.interface, len(result.latencies_us)
@@ -171,10 +162,6 @@ class Session:
             ],
             fallbacks=self.program.optimized.messages,
         )
-
-
-def _array(data: bytearray, info: TensorInfo) -> Array:
-    return np.frombuffer(data, info.dtype).reshape(info.shape)
 
 
 def _within(what: str, count: int, least: int, most: int) -> int:

@@ -10,7 +10,7 @@ from typer import Option
 from neonsmith.boards import Result, Session, connect
 from neonsmith.boards.protocol import MOST_ITERATIONS
 from neonsmith.boards.retry import retrying
-from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, check, dump
+from neonsmith.checking import check, dump
 from neonsmith.cli import options
 from neonsmith.cli.compiling import Compiling, compiles
 from neonsmith.cli.console import counted, note, say
@@ -103,8 +103,7 @@ def run(
         if dumped:
             say(f"Saved {counted(len(dump(board, program, inputs, dumped, threads=threads)), 'tensor')} in {dumped}.")
         if checked:
-            tolerance = LOOSE_TOLERANCE if fast_math else FLOAT_TOLERANCE
-            verdict = check(board, program, network, inputs, first.outputs, threads=threads, tolerance=tolerance)
+            verdict = check(board, program, network, inputs, first.outputs, threads=threads)
             say(f"{verdict}\nThe check {'passed' if verdict.passed else 'failed'}.")
             raise typer.Exit(0 if verdict.passed else 1)
 

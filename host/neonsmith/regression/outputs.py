@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neonsmith.checking import FLOAT_TOLERANCE, LOOSE_TOLERANCE, Difference, allowed_errors, evaluate, first_divergence
+from neonsmith.checking import Difference, allowed_errors, evaluate, first_divergence
 from neonsmith.data.values import to_real
 from neonsmith.regression.goldens import Goldens, write_goldens
 from neonsmith.regression.subject import Arrays, Finding, Trial
@@ -57,8 +57,7 @@ def _compare(
     if first_wrong is None:
         return Finding(f"As {source} say{'' if goldens else 's'}, for {_inputs(total)}.")
     if not goldens:
-        threads, tolerance = trial.subject.threads, _float_tolerance(trial)
-        divergence = first_divergence(trial.board, trial.program, first_wrong, threads=threads, tolerance=tolerance)
+        divergence = first_divergence(trial.board, trial.program, first_wrong, threads=trial.subject.threads)
         lines += [str(divergence)] if divergence else []
     summary = f"Wrong answer: {wrong:,} of {_inputs(total)} left {source}. {lines[0]}"
     return Finding("\n".join([summary, *lines[1:]]), "wrong-answer")
@@ -78,7 +77,7 @@ def _tolerances(trial: Trial) -> dict[str, tuple[float, float]]:
     """Return each output's relative and absolute tolerance. By default they are those of `run --check`."""
     graph, given = trial.program.optimized.graph, trial.model.tolerance
     if given is None:
-        shares = allowed_errors(graph, _float_tolerance(trial))
+        shares = allowed_errors(trial.program.optimized)
         return {name: (shares.get(tensor, 0), 0) for name, tensor in graph.outputs.items()}
     # Half a step more, so that the rounding of real values cannot tip a whole number of steps over.
     steps = given.steps and given.steps + 0.5
@@ -86,10 +85,6 @@ def _tolerances(trial: Trial) -> dict[str, tuple[float, float]]:
         name: (given.relative, given.absolute + steps * (max(tensor.quantization.scales) if tensor.quantization else 0))
         for name, tensor in graph.outputs.items()
     }
-
-
-def _float_tolerance(trial: Trial) -> float:
-    return LOOSE_TOLERANCE if trial.subject.options.fast_math else FLOAT_TOLERANCE
 
 
 def _real(trial: Trial, outputs: Arrays) -> Arrays:
