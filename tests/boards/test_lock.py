@@ -1,15 +1,17 @@
+import logging
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from neonsmith.boards import connect
 from neonsmith.boards.lock import locked
 from neonsmith.errors import BoardError
+from tests.boards.models import scaling
 
 
 @contextmanager
@@ -54,6 +56,37 @@ def test_outlasts_its_lease_only_while_its_holder_speaks(sshd, board):
         holder.send_signal(signal.SIGSTOP)
         with locked(board, wait=30):
             assert holder.poll() is None
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("run", "model.nsn", "--iterations", 2),
+        ("run", "model.nsn", "--profile", "profile.json"),
+        ("test", "suite.yaml", "-k", "outputs"),
+    ],
+)
+def test_work_that_is_timed_or_long_waits_for_it(sshd, board, project, neonsmith, words):
+    scaling(2).save("model.nsn")
+    (project / "suite.yaml").write_text("models: {m: {file: model.nsn, expected: reference}}")
+    waited = []
+    with ExitStack() as holding:
+        holding.enter_context(locked(board))
+
+        def release(record):
+            waited.append(record.getMessage())
+            holding.close()
+
+        logging.getLogger("neonsmith").addFilter(release)
+        holding.callback(logging.getLogger("neonsmith").removeFilter, release)
+        neonsmith(*words, "-b", sshd.name, "--ssh-config", sshd.config)
+    assert [message.split()[0] for message in waited] == ["Waiting"]
+
+
+def test_a_folder_that_will_not_do_is_named_with_the_way_out(monkeypatch, tmp_path):
+    monkeypatch.setenv("NEONSMITH_LOCK_FOLDER", str(tmp_path / "gone"))
+    with pytest.raises(BoardError, match=r"gone\. Set NEONSMITH_LOCK_FOLDER"), locked(connect("local")):
+        pass
 
 
 def test_holds_between_accounts_and_survives_a_killed_shell(virtual_board, virtual_root):

@@ -1,6 +1,7 @@
 """neonsmith run: compile, push, run, fetch."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ import typer
 from typer import Option
 
 from neonsmith.boards import Result, Session, connect
+from neonsmith.boards.lock import locked
 from neonsmith.boards.protocol import MOST_ITERATIONS
 from neonsmith.boards.retry import retrying
 from neonsmith.checking import check, dump
@@ -82,7 +84,8 @@ def run(
         program = compile(network, board.target, toolchain=toolchain, **settings)
 
         def infer() -> tuple[Session, Result, Result]:
-            with board.session(program, threads=threads) as session:
+            turn = locked(board) if profile or iterations else nullcontext()
+            with turn, board.session(program, threads=threads) as session:
                 first = session.run(inputs, profile=profile is not None)
                 return session, first, _time(session, inputs, first, iterations)
 

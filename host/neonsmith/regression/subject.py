@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from neonsmith.boards import Board
+from neonsmith.boards.lock import locked
 from neonsmith.data.inputs import random_inputs, read_inputs
 from neonsmith.graph import Array
 from neonsmith.importers import load
@@ -88,8 +89,11 @@ class Trial:
         return {name: found.values for name, found in read_inputs(self.network, given, self.model.preparation).items()}
 
     def stream(self, inputs: Iterable[tuple[str, Arrays]]) -> Generator[tuple[str, Arrays, Arrays]]:
-        """Add the outputs to each named input. All pass through one process, each from the model's initial state."""
-        with self.board.load(self.program, threads=self.subject.threads) as running:
+        """Add the outputs to each named input. All pass through one process, each from the model's initial state.
+
+        That keeps the cores busy, so it takes the lock: another user's timing would otherwise show a slowdown.
+        """
+        with locked(self.board), self.board.load(self.program, threads=self.subject.threads) as running:
             for name, arrays in inputs:
                 yield name, arrays, running(arrays)
                 if self.program.interface.state_bytes:
