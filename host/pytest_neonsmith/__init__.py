@@ -4,6 +4,7 @@ pytest loads it in every project. It therefore stands outside the package `neons
 the fixture is met, and has options that can clash with nobody's.
 """
 
+import argparse
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--neonsmith-ssh-config", metavar="FILE", help="Read this instead of ~/.ssh/config.")
     add("--neonsmith-update", action="store_true", help="Record the goldens, and each board's baselines.")
     add("--neonsmith-results", metavar="FILE", help="Save the results, for `neonsmith report`.")
+    add("--neonsmith-overrides", default="{}", help=argparse.SUPPRESS)  # how `neonsmith test` reaches its workers
 
 
 def pytest_configure(config: pytest.Config) -> None:

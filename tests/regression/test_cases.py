@@ -68,6 +68,13 @@ def test_a_quantised_output_must_be_exact_unless_steps_are_allowed(run_suite):
         run_suite(f"inputs: x.npy, {tolerance}", *OUTPUTS, status=status)
 
 
+def test_options_on_the_command_line_replace_the_suites(run_suite):
+    keys, words = "expected: reference, options: {fuse: no}", ("--threads", 2, "--backends", "portable", "--fast-math")
+    case = run_suite(keys, *OUTPUTS, *words)["outputs"]
+    assert case.name == "m-outputs[local,backends=portable,fast-math,no-fuse,threads=2]"
+    assert "'y'" in run_suite(keys, *OUTPUTS, "--shape", "y=2x3", status=2)["outputs"].message
+
+
 def test_each_input_starts_from_the_initial_state(run_suite):
     delaying().save("model.nsn")
     run_suite("random_inputs: 3", *OUTPUTS, "--update")

@@ -13,7 +13,7 @@ from neonsmith.cli.console import say, table
 from neonsmith.cli.measurements import show_runs
 from neonsmith.errors import BoardError, UsageError
 from neonsmith.measure.results import Results
-from neonsmith.regression.suite import load_suite
+from neonsmith.regression.suite import Overrides, load_suite
 
 # A project's own plugins, settings and conftest.py files have no say.
 _PYTEST = ("--disable-plugin-autoload", "-p", "xdist", "-p", "pytest_neonsmith", "-p", "no:cacheprovider")
@@ -31,9 +31,14 @@ def test(
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="RESULTS.json", help="Save the results.")] = None,
     keywords: Annotated[str, Option("-k", metavar="EXPRESSION", help="Run only the cases whose names match.")] = "",
+    shape: options.Shapes = None,
+    backends: options.Backends = None,
+    fp16: options.Fp16 = False,
+    fast_math: options.FastMath = False,
+    threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Check models' answers, accuracy, speed and memory on boards."""
+    """Check models' answers, accuracy, speed and memory on boards. Options replace what the suites say."""
     import pytest
 
     if odd := [path for path in suites if path.suffix.lower() not in (".yaml", ".yml")]:
@@ -41,7 +46,16 @@ def test(
     boards = {name for path in suites for name in load_suite(path).select_boards(board_names or (), tags or ())}
     options.make_room([junit, output], list(suites))
     root = os.path.commonpath([path.absolute().parent for path in suites])
+    chosen = {"backends": backends and options.parse_backends(backends), "fp16": fp16, "fast_math": fast_math}
+    overrides = Overrides.model_validate(
+        {
+            "shapes": options.parse_shapes(shape),
+            "options": {name: value for name, value in chosen.items() if value},
+            "threads": threads,
+        }
+    )
     valued = {"neonsmith-ssh-config": ssh_config, "junit-xml": junit, "rootdir": root, "confcutdir": root}
+    valued["neonsmith-overrides"] = overrides.model_dump_json(exclude_unset=True)
     words = [f"--{name}={value}" for name, value in valued.items() if value]
     words += [f"--neonsmith-board={name}" for name in board_names or ()]
     words += [f"--neonsmith-tag={tag}" for tag in tags or ()]

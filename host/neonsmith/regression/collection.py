@@ -13,7 +13,7 @@ from neonsmith.regression.outputs import check_outputs, stamp_of, update_outputs
 from neonsmith.regression.shelf import FINDING, MODEL, Shelf, worker_of
 from neonsmith.regression.speed import check_speed, update_speed
 from neonsmith.regression.subject import Finding, Subject, Trial, subjects
-from neonsmith.regression.suite import load_suite
+from neonsmith.regression.suite import Overrides, load_suite
 
 Check = Callable[[Trial], Finding]
 
@@ -22,7 +22,7 @@ class SuiteFile(pytest.File):
     def collect(self) -> Iterator["SuiteCase"]:
         option = self.config.option
         try:
-            suite = load_suite(self.path)
+            suite = Overrides.model_validate_json(option.neonsmith_overrides).applied_to(load_suite(self.path))
             boards = suite.select_boards(option.neonsmith_board, option.neonsmith_tag)
         except NeonsmithError as error:
             raise self.CollectError(str(error)) from None

@@ -199,5 +199,25 @@ class Suite(yamlfile.Document):
         return inventory.select(names, tags) or inventory.select(self.boards, self.tags) or ["emulator"]
 
 
+class Overrides(yamlfile.Section):
+    """What the command line replaces in every model of a suite."""
+
+    shapes: dict[str, Sizes] = Field(default_factory=dict)
+    options: Options = Options()
+    threads: Threads = ()
+
+    def applied_to(self, suite: Suite) -> Suite:
+        chosen = self.options.model_dump(exclude_unset=True)
+
+        def changed(model: Model) -> Model:
+            variants = (given.model_copy(update=chosen) for given in model.options or suite.options or [Options()])
+            options, threads = _distinct(tuple(variants)), self.threads or model.threads
+            return model.model_copy(
+                update={"shapes": model.shapes | self.shapes, "options": options, "threads": threads}
+            )
+
+        return suite.model_copy(update={"models": {name: changed(model) for name, model in suite.models.items()}})
+
+
 def load_suite(path: Path) -> Suite:
     return yamlfile.load(path, Suite)
