@@ -8,12 +8,8 @@
 #define vfmsq_f32 vmlsq_f32
 #endif
 
-#define vmovl_high_s8(a) vmovl_s8(vget_high_s8(a))
-#define vmovl_high_u8(a) vmovl_u8(vget_high_u8(a))
 #define vmovl_high_s16(a) vmovl_s16(vget_high_s16(a))
-#define vmovl_high_u16(a) vmovl_u16(vget_high_u16(a))
 #define vaddw_high_s16(sum, a) vaddw_s16(sum, vget_high_s16(a))
-#define vmull_high_s8(a, b) vmull_s8(vget_high_s8(a), vget_high_s8(b))
 #define vmlal_high_s8(sum, a, b) vmlal_s8(sum, vget_high_s8(a), vget_high_s8(b))
 #define vmlal_high_s16(sum, a, b) vmlal_s16(sum, vget_high_s16(a), vget_high_s16(b))
 #define vqmovn_high_s16(low, a) vcombine_s8(low, vqmovn_s16(a))
