@@ -64,7 +64,7 @@ class Process:
             expired.set()
             self.streams.kill()
 
-        timer = threading.Timer(seconds, expire)
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), expire)
         timer.daemon = True
         timer.start()
         try:
