@@ -1,12 +1,22 @@
 """Read a YAML file that a person wrote into a pydantic model, reporting each mistake with its line."""
 
 import difflib
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from neonsmith.errors import UsageError
@@ -46,6 +56,36 @@ class Document(Section):
 
 
 D = TypeVar("D", bound=Document)
+T = TypeVar("T")
+
+
+def listed(given: Any) -> Any:
+    return [item for item in given if item is not None] if isinstance(given, list | tuple) else [given]
+
+
+def _words(given: Any) -> Any:
+    return given.replace(",", " ").split() if isinstance(given, str) else listed(given)
+
+
+def distinct(items: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"{name!r} is not a name. Use up to 100 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def beside(written: object, info: ValidationInfo) -> Path:
+    """Return a path that is relative to the file, and may have been typed on Windows."""
+    folder = info.context["folder"] if info.context else ""
+    return Path(folder, os.path.expanduser(str(written).replace("\\", "/")))  # noqa: PTH111 (pathlib's may raise)
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]  # one needs no brackets
+Words = Annotated[tuple[T, ...], BeforeValidator(_words), AfterValidator(distinct)]  # nor do several
+Name = Annotated[str, AfterValidator(_name)]
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -82,7 +122,7 @@ def read_text(path: Path) -> str:
 
 
 def load(path: Path, model: type[D]) -> D:
-    """Return the file's content. Validators find the file's folder, for relative paths, in `info.context["folder"]`."""
+    """Return the file's content, or raise a UsageError that lists its first mistakes."""
     return parse(read_text(path), path, model)
 
 

@@ -11,9 +11,10 @@ from typing import Annotated, Any
 import yaml
 from filelock import FileLock
 from platformdirs import user_config_path
-from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from neonsmith import yamlfile
+from neonsmith.boards.protocol import MOST_THREADS
 from neonsmith.boards.ssh.config import split_address
 from neonsmith.errors import UsageError
 from neonsmith.target import Target
@@ -21,9 +22,7 @@ from neonsmith.target import Target
 PROJECT_FILE = "neonsmith-boards.yaml"
 
 
-def _name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise ValueError(f"{name!r} is not a name. Use letters, digits, '.', '_' and '-'")
+def _free(name: str) -> str:
     if name in ("emulator", "local"):
         raise ValueError(f"{name!r} is a built-in board. Choose another name")
     return name
@@ -44,26 +43,18 @@ def _jumps(jumps: str) -> str:
     return ",".join(map(_address, jumps.split(",")))
 
 
-def _words(tags: Any) -> Any:
-    return tags.replace(",", " ").split() if isinstance(tags, str) else tags
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context["folder"] if info.context else "") / path.expanduser()
-
-
-HostFile = Annotated[Path, AfterValidator(_beside_the_file)]
+HostFile = Annotated[Path, AfterValidator(yamlfile.beside)]
 
 
 class Settings(yamlfile.Section):
     """How to reach one board, and how to use it."""
 
     address: Annotated[str, AfterValidator(_address)]
-    tags: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    tags: yamlfile.Words[str] = ()
     jump: Annotated[str, AfterValidator(_jumps)] | None = None
     identity: HostFile | None = None
     ssh_config: HostFile | None = None
-    threads: PositiveInt | None = None
+    threads: Annotated[int, Field(ge=1, le=MOST_THREADS)] | None = None
     timeout: PositiveFloat | None = None
     folder: str | None = None
     cache_mib: PositiveInt | None = None
@@ -78,7 +69,7 @@ class Settings(yamlfile.Section):
 
 
 class _File(yamlfile.Document):
-    boards: dict[Annotated[str, AfterValidator(_name)], Settings] = {}  # noqa: RUF012
+    boards: dict[Annotated[yamlfile.Name, AfterValidator(_free)], Settings] = {}  # noqa: RUF012
 
 
 @dataclass(frozen=True)

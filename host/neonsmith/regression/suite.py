@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -23,22 +23,10 @@ from neonsmith.data.preparation import Preparation, parse_numbers
 from neonsmith.errors import UsageError
 from neonsmith.measure.verdict import THRESHOLD
 from neonsmith.optimizer import DEFAULT_BACKENDS
+from neonsmith.yamlfile import Many, Name, Words, beside, distinct, listed
 
 MOST_RANDOM_INPUTS = 1_000_000
 EVERY_BOARD = "*"
-T = TypeVar("T")
-
-
-def _listed(given: Any) -> Any:
-    return [item for item in given if item is not None] if isinstance(given, list) else [given]
-
-
-def _words(given: Any) -> Any:
-    return given.replace(",", " ").split() if isinstance(given, str) else _listed(given)
-
-
-def _distinct(items: tuple[T, ...]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(items))
 
 
 def _share(given: Any) -> Any:
@@ -59,29 +47,19 @@ def _lower(given: Any) -> Any:
 
 def _numbers(given: Any) -> tuple[float, ...]:
     try:
-        return parse_numbers("it", ",".join(map(str, _listed(given))))
+        return parse_numbers("it", ",".join(map(str, listed(given))))
     except UsageError as error:
         raise ValueError(str(error)) from None
 
 
-def _name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise ValueError(f"{name!r} is not a name. Use up to 100 letters, digits, '.', '_' and '-'")
-    return name
-
-
-def _beside(written: object, info: ValidationInfo) -> Path:
-    return Path(info.context["folder"] if info.context else "", Path(str(written).replace("\\", "/")).expanduser())
-
-
 def _file(written: Path, info: ValidationInfo) -> Path:
-    if not (path := _beside(written, info)).is_file():
+    if not (path := beside(written, info)).is_file():
         raise ValueError(f"there is no file {path}")
     return path
 
 
 def _folder(written: Path, info: ValidationInfo) -> Path:
-    if not (path := _beside(written, info)).is_dir():
+    if not (path := beside(written, info)).is_dir():
         raise ValueError(f"there is no folder {path}")
     return path
 
@@ -96,11 +74,11 @@ def _inputs(given: Any, info: ValidationInfo) -> tuple[dict[str, Path], ...]:
     """Return the files of each inference, by input name. A file that holds all the inputs has an empty name."""
     if isinstance(given, dict):
         return ({str(name): _file(file, info) for name, file in given.items()},)
-    path = _beside(given, info)
+    path = beside(given, info)
     if path.exists():
         found = visible_files(path.iterdir()) if path.is_dir() else [path]
     else:
-        folder, pattern = _beside("", info), str(given).replace("\\", "/")
+        folder, pattern = beside("", info), str(given).replace("\\", "/")
         found = visible_files(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     if not found:
         raise ValueError(f"no file is found at {path}")
@@ -111,8 +89,6 @@ def _by_board(given: Any) -> Any:
     return given if isinstance(given, dict) else {EVERY_BOARD: given}
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
-Words = Annotated[tuple[T, ...], BeforeValidator(_words), AfterValidator(_distinct)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[Amount, AfterValidator(_at_most_one), BeforeValidator(_share)]
 Limits = Annotated[dict[str, Amount], BeforeValidator(_by_board)]
@@ -132,7 +108,7 @@ class Options(yamlfile.Section):
     toolchain: str | None = None
 
 
-Variants = Annotated[Many[Options], AfterValidator(_distinct)]
+Variants = Annotated[Many[Options], AfterValidator(distinct)]
 Threads = Words[Annotated[int, Field(ge=1, le=MOST_THREADS)]]
 
 
@@ -192,7 +168,7 @@ class Suite(yamlfile.Document):
     threads: Threads = ()
     slowdown: Share = THRESHOLD
     seconds: Annotated[Amount, Field(le=3600)] = 10
-    models: Annotated[dict[Annotated[str, AfterValidator(_name)], Model], Field(min_length=1)]
+    models: Annotated[dict[Name, Model], Field(min_length=1)]
 
     def select_boards(self, names: Iterable[str], tags: Iterable[str]) -> list[str]:
         """Return the boards that are asked for, or else the suite's own, or else the emulator."""
@@ -211,7 +187,7 @@ class Overrides(yamlfile.Section):
 
         def changed(model: Model) -> Model:
             variants = (given.model_copy(update=chosen) for given in model.options or suite.options or [Options()])
-            options, threads = _distinct(tuple(variants)), self.threads or model.threads
+            options, threads = distinct(variants), self.threads or model.threads
             return model.model_copy(
                 update={"shapes": model.shapes | self.shapes, "options": options, "threads": threads}
             )
