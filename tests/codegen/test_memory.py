@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import neonsmith as ns
-from neonsmith.backends import Copy, Workload
+from neonsmith.backends.workload import Copy, Workload
 from neonsmith.codegen import plan_memory
 from neonsmith.graph import Graph, State, Tensor, TensorInfo
 

@@ -1,6 +1,6 @@
 """Backends claim layers, and lower subgraphs of them to workloads."""
 
 from neonsmith.backends.backend import Backend, Buffers
-from neonsmith.backends.workload import Copy, Workload
+from neonsmith.backends.workload import Workload
 
-__all__ = ["Backend", "Buffers", "Copy", "Workload"]
+__all__ = ["Backend", "Buffers", "Workload"]

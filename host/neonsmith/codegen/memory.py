@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from neonsmith.backends import Copy, Workload
+from neonsmith.backends.workload import Copy, Workload
 from neonsmith.codegen.arena import Span, align, pack
 from neonsmith.codegen.views import Buffer, Space, Views
 from neonsmith.codegen.weights import Weights

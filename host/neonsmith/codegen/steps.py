@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from neonsmith.backends import Copy, Workload
+from neonsmith.backends.workload import Copy, Workload
 from neonsmith.codegen import spelling
 from neonsmith.codegen.memory import MemoryPlan
 from neonsmith.graph import Tensor

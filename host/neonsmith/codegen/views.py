@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from neonsmith.backends import Copy, Workload
+from neonsmith.backends.workload import Copy, Workload
 from neonsmith.graph import Graph, Tensor
 
 Space = Literal["arena", "weights", "state", "input", "output"]
