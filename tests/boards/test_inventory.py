@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from neonsmith.boards import connect, inventory
@@ -40,6 +43,25 @@ def test_the_projects_file_comes_first_even_from_a_folder_below(project, neonsmi
     assert inventory.settings_for("pi").address == "mine.local"
     neonsmith("boards", "add", "again", "pi.local")
     assert inventory.entries()["again"].file == project / inventory.PROJECT_FILE
+
+
+def test_an_inventory_of_version_1_still_loads_and_a_newer_one_is_refused(shelf, neonsmith):
+    shutil.copy(Path(__file__).with_name("inventory-version-1.yaml"), shelf)
+    assert inventory.settings_for("pi4").address == "pi@raspberrypi.local"
+    assert inventory.settings_for("rock").model_dump(exclude_none=True) == {
+        "address": "root@10.0.0.7:2222",
+        "tags": ("lab", "camera"),
+        "jump": "me@gateway.example.org",
+        "identity": shelf.parent / "keys/rock",
+        "ssh_config": shelf.parent / "ssh_config",
+        "threads": 2,
+        "timeout": 30,
+        "folder": "/data",
+        "cache_mib": 64,
+        "deploy_folder": "/data/models",
+    }
+    shelf.write_text(shelf.read_text().replace("version: 1", "version: 2"))
+    assert "needs a newer neonsmith" in neonsmith("boards", "list", status=2).err
 
 
 def test_edits_keep_the_other_lines(shelf, neonsmith):

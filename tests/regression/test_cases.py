@@ -49,11 +49,14 @@ def test_goldens_that_do_not_fit_say_why_and_are_not_lost(run_suite):
     assert "damaged" in run_suite("inputs: a.npy", *OUTPUTS, status=2)["outputs"].message
 
 
-def test_the_first_version_of_goldens_still_serves(run_suite):
-    GOLDENS.parent.mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("goldens-version-1.npz"), GOLDENS)
-    np.save("ones.npy", np.ones(SIZE))
-    assert run_suite("inputs: ones.npy", *OUTPUTS)["outputs"].outcome == "passed"
+def test_a_project_of_version_1_still_passes(neonsmith):
+    """Its goldens also hold the seeded random inputs, and the reading of pictures, to what they were."""
+    shutil.copytree(Path(__file__).with_name("project-version-1"), "project")
+    neonsmith("test", "project/colours.yaml", "-o", "results.json")
+    results = Results.load("results.json")
+    assert [case.outcome for case in results.cases] == ["passed"] * 3
+    assert results.cases[0].message == "As the goldens say, for 3 inputs."
+    assert [baseline.latency_us.median for baseline in results.baselines] == [0.03]
 
 
 def test_a_quantised_output_must_be_exact_unless_steps_are_allowed(run_suite):
