@@ -2,7 +2,8 @@
 #
 # For each toolchain and architecture:
 #   command    the compiler; zig is the one that the ziglang package brings
-#   base       flags for the architecture's oldest core, with which the runner is compiled and everything is linked
+#   base       flags for the architecture's oldest core, with which the runner is compiled
+#   linker     links, and has the C library's headers; without it, the compiler links with the `base` flags
 #   named      the flag for a core of cores.yaml, or `generic` for one that is not listed there
 #   extended   stands in for `generic` where the compiler offers a feature only from some version of the architecture
 #   features   for each feature, a suffix of that flag, or a flag of its own
@@ -16,6 +17,8 @@ flags: [-std=gnu11, -O2, -g0, -ffp-contract=off, -fno-math-errno, -fno-strict-al
         -ffunction-sections, -fdata-sections]
 
 toolchains:
+  # `zig cc` gives its clang some 300 features by name, which clang sorts out again for every intrinsic that it meets.
+  # Run directly, it takes about half the time.
   zig:
     flags: [-fomit-frame-pointer, -fno-unwind-tables, -fno-asynchronous-unwind-tables]
     cores: &llvm_cores
@@ -23,26 +26,31 @@ toolchains:
       out-of-order: []
     architectures:
       aarch64:
-        command: [zig, cc, -target, aarch64-linux-musl]
-        named: -mcpu={cpu_}-sve
-        generic: -mcpu=generic
-        features: {fp16: +fullfp16, dotprod: +dotprod, i8mm: +i8mm}
+        command: [zig, clang, --target=aarch64-linux-musl, -mno-outline-atomics]
+        linker: [zig, cc, -target, aarch64-linux-musl]
         shared: [-target, aarch64-linux-gnu.2.17]
+        named: -mcpu={cpu}+nosve
+        generic: -march=armv8-a
+        extended: -march=armv8.2-a
+        features: &aarch64_features {fp16: +fp16, dotprod: +dotprod, i8mm: +i8mm}
       armv7:
-        command: [zig, cc, -target, arm-linux-musleabihf]
-        named: -mcpu={cpu_}
-        generic: -mcpu=baseline
-        features: {fma: +vfp4}
+        command: [zig, clang, --target=armv7a-linux-musleabihf]
+        linker: [zig, cc, -target, arm-linux-musleabihf]
         shared: [-target, arm-linux-gnueabihf.2.17]
+        named: -mcpu={cpu}
+        generic: -march=armv7-a
+        features: &armv7_features {neon: -mfpu=neon, fma: -mfpu=neon-vfpv4}
       armv6:
-        command: [zig, cc, -target, arm-linux-musleabihf]
-        base: [-mcpu=arm1176jzf_s]
-        generic: -mcpu=arm1176jzf_s
+        command: [zig, clang, --target=arm-linux-musleabihf]
+        linker: [zig, cc, -target, arm-linux-musleabihf, -mcpu=arm1176jzf_s]
         shared: [-target, arm-linux-gnueabihf.2.17]
+        base: [-mcpu=arm1176jzf-s]
+        generic: -mcpu=arm1176jzf-s
       x86_64:
-        command: [zig, cc, -target, x86_64-linux-musl]
-        generic: -mcpu=x86_64
+        command: [zig, clang, --target=x86_64-linux-musl]
+        linker: [zig, cc, -target, x86_64-linux-musl]
         shared: [-target, x86_64-linux-gnu.2.17]
+        generic: -march=x86-64
 
   clang:
     cores: *llvm_cores
@@ -52,12 +60,12 @@ toolchains:
         named: -mcpu={cpu}+nosve
         generic: -march=armv8-a
         extended: -march=armv8.2-a
-        features: &aarch64_features {fp16: +fp16, dotprod: +dotprod, i8mm: +i8mm}
+        features: *aarch64_features
       armv7:
         command: [clang, --target=arm-linux-gnueabihf]
         named: -mcpu={cpu}
         generic: -march=armv7-a
-        features: &armv7_features {neon: -mfpu=neon, fma: -mfpu=neon-vfpv4}
+        features: *armv7_features
       armv6:
         command: [clang, --target=arm-linux-gnueabihf]
         base: [-mcpu=arm1176jzf-s]

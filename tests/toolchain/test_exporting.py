@@ -93,7 +93,7 @@ def test_the_shared_library_asks_for_no_glibc_after_2_17(cross):
 def test_the_shared_library_loads_on_musl(native, samples, tmp_path):
     loader = Path(f"/lib/ld-musl-{platform.machine()}.so.1")
     need(str(loader))
-    zig = Compiler.find(ns.connect("local").target, "zig").command
+    zig = Compiler.find(ns.connect("local").target, "zig").linker
     sources = [EXAMPLES / "allocator.c", native / "libdigits.so"]
     output_of(*zig, "-O2", "-s", "-dynamic", "-I", native, *sources, "-o", tmp_path / "app")
     assert_classifies(samples, loader, "--library-path", native, tmp_path / "app")

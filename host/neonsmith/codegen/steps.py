@@ -11,7 +11,7 @@ from neonsmith.codegen.memory import MemoryPlan
 from neonsmith.graph import Tensor
 
 # Files compile side by side, but each pays for parsing arm_neon.h.
-_CHARACTERS_PER_FILE = 60_000
+_CHARACTERS_PER_FILE = 100_000
 _MOST_FILES = 8
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -28,6 +29,7 @@ class Compiler:
     toolchain: str
     target: Target = field(repr=False)
     command: tuple[str, ...]
+    linker: tuple[str, ...]
     flags: tuple[str, ...]
     base_flags: tuple[str, ...]  # for the architecture's oldest core
     core_flags: tuple[str, ...]
@@ -43,14 +45,16 @@ class Compiler:
         described = known[name]
         machine = described["architectures"][_architecture(target)]
         command = (_locate(program or machine["command"][0], name), *machine["command"][1:])
+        base_flags = tuple(machine.get("base", ()))
         if name != "zig":
             _check_machine(command, target)
         return Compiler(
             toolchain=name,
             target=target,
             command=command,
+            linker=(command[0], *machine["linker"][1:]) if "linker" in machine else (*command, *base_flags),
             flags=(*_configuration()["flags"], *described.get("flags", ()), *flags),
-            base_flags=tuple(machine.get("base", ())),
+            base_flags=base_flags,
             core_flags=_core_flags(described, target),
             shared_flags=tuple(machine.get("shared", ())),
         )
@@ -73,7 +77,8 @@ class Compiler:
         return replace(self, core_flags=self.base_flags)
 
     def compile(self, source: Path, output: Path) -> None:
-        _run([*self.command, *self.flags, *self.core_flags, "-c", source.name, "-o", output], source.parent)
+        headers = _header_flags(self.linker) if self.toolchain == "zig" else ()
+        _run([*self.command, *headers, *self.flags, *self.core_flags, "-c", source.name, "-o", output], source.parent)
 
     def link_program(self, objects: Sequence[Path], output: Path) -> None:
         """Link statically, with the names of functions but no debug information."""
@@ -85,7 +90,7 @@ class Compiler:
             _run([self.command[0], "ld.lld", *options, start, *objects, *libraries, "-o", output], output.parent)
         else:
             passed = "-Wl," + ",".join(options[1:])
-            _run([*self.command, "-static", passed, *objects, "-pthread", "-lm", "-o", output], output.parent)
+            _run([*self.linker, "-static", passed, *objects, "-pthread", "-lm", "-o", output], output.parent)
 
     def link_shared(self, objects: Sequence[Path], output: Path) -> None:
         options = ["-O2", "-shared", "-s", f"-Wl,--gc-sections,-soname,{output.name}"]
@@ -114,7 +119,7 @@ class Compiler:
         if self.toolchain == "zig":
             notice.start()
         try:
-            return _run([*self.command, *self.base_flags, *arguments], folder)
+            return _run([*self.linker, *arguments], folder)
         finally:
             notice.cancel()
 
@@ -122,6 +127,17 @@ class Compiler:
 @cache
 def _configuration() -> Any:
     return yaml.safe_load(files("neonsmith.configs").joinpath("toolchains.yaml").read_text(encoding="utf-8"))
+
+
+@cache
+def _header_flags(driver: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the flags that make a bare clang look for headers where this driver does, and nowhere else."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "empty.c").touch()
+        shown = _run([*driver, "-E", "-v", "empty.c"], folder)
+        listed = shown.partition("<...> search starts here:\n")[2].partition("End of search list.")[0]
+        return ("-nostdinc", *(f"-isystem{(folder / line.strip()).resolve()}" for line in listed.splitlines()))
 
 
 def _architecture(target: Target) -> str:
@@ -135,7 +151,7 @@ def _core_flags(toolchain: Mapping[str, Any], target: Target) -> tuple[str, ...]
     if target.cpu.startswith("generic-"):
         core = machine.get("extended", machine["generic"]) if features else machine["generic"]
     else:
-        core = machine["named"].format(cpu=target.cpu, cpu_=target.cpu.replace("-", "_"))
+        core = machine["named"].format(cpu=target.cpu)
     return (
         core + "".join(flag for flag in features if flag.startswith("+")),
         *(flag for flag in features if flag.startswith("-")),
