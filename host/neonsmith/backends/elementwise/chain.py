@@ -45,7 +45,7 @@ def _candidates(tensor: Tensor, lowering: Lowering, excluded: Node | None = None
         for member in members:
             for operand in member.inputs:
                 producer = graph.producer(operand)
-                private = operand not in graph.results and set(graph.users(operand)) <= set(members)
+                private = operand not in graph.results and all(user in members for user in graph.users(operand))
                 if producer and private and producer not in members and joins(producer) and len(members) < _LONGEST:
                     members.append(producer)
         return tuple(reversed(members))

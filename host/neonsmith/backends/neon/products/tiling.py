@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 from neonsmith.backends.neon.products.methods import SMMLA, Method, smull_steps
 from neonsmith.backends.neon.products.schedule import schedule
@@ -61,15 +62,18 @@ class Tiling:
 @cache
 def choose_tiling(problem: Problem, method: Method, outlier_rate: float, target: Target) -> Tiling | None:
     """Return the cheapest tiling. `outlier_rate` is the share of the weights that the dense loop cannot take."""
-    options = [
-        Tiling(method, rows, vectors, scheduled, passes, block, cycles * problem.calls)
-        for rows, vectors, scheduled in _tiles(problem, method, target)
-        for computing in [_computing(problem, method, rows, vectors, scheduled, outlier_rate, target.tuning)]
-        for passes in _passes(problem.reach, method)
-        for block in _blocks(_tile_count(problem, rows))
-        for cycles in [computing + _waiting(problem, method, rows, vectors, passes, block, target.tuning)]
-    ]
-    return min(options, key=lambda tiling: tiling.cycles, default=None)
+    tiles = _tiles(problem, method, target)
+    costs = {tile: _computing(problem, method, *tile, outlier_rate, target.tuning) for tile in tiles}
+    best: Tiling | None = None
+    for (rows, vectors, scheduled), computing in sorted(costs.items(), key=lambda item: item[1]):
+        if best and computing * problem.calls >= best.cycles:
+            break  # even with no waiting, the rest cost more
+        for passes, block in product(_passes(problem.reach, method), _blocks(_tile_count(problem, rows))):
+            waiting = _waiting(problem, method, rows, vectors, passes, block, target.tuning)
+            cycles = (computing + waiting) * problem.calls
+            if not best or cycles < best.cycles:
+                best = Tiling(method, rows, vectors, scheduled, passes, block, cycles)
+    return best
 
 
 def _tiles(problem: Problem, method: Method, target: Target) -> Iterator[tuple[int, int, bool]]:
