@@ -1,5 +1,6 @@
 """Seeded mutations of model files, which must each give a result or a clear error.
 
+An even seed changes bytes, and an odd one edits the fields of a TFLite or ONNX model.
 Every other outcome is printed with its seed, and so are the most time and memory that a mutation needed.
 """
 
@@ -20,6 +21,7 @@ from neonsmith.errors import NeonsmithError
 from neonsmith.importers import load
 from neonsmith.optimizer import optimize
 from neonsmith.target import Target
+from tests.importers.edits import edited
 
 EDGES = (0, 1, 2, 3, 7, 255, 2**15, 2**16, 2**24, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1, 0x7F800000, 0x7FC00000)
 MOST_SECONDS, MOST_MEGABYTES = 10, 2000
@@ -56,7 +58,7 @@ def outcomes(path, seeds, then=lambda network: None, shapes=None):
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
         mutant = Path(folder, path.name)
         for seed in seeds:
-            mutant.write_bytes(mutated(content, offsets, seed))
+            mutant.write_bytes(edited(content, seed) if seed % 2 else mutated(content, offsets, seed))
             start, outcome = time.process_time(), "result"
             try:
                 then(load(mutant, shapes))

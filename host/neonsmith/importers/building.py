@@ -77,7 +77,8 @@ def refuse_missing(used: Iterable[str], supported: Container[str]) -> None:
 def converting(kind: str, name: str) -> Iterator[None]:
     """Say which operator an error is about. Operands that no specification allows can fail in any of these ways."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except ModelError as error:
         raise ModelError(f"in the {kind} operator {name!r}: {error}") from None
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
