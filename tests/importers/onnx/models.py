@@ -20,6 +20,13 @@ class Live:
     values: np.ndarray
 
 
+@dataclass
+class Fixed:
+    """A first operand that is a constant."""
+
+    values: np.ndarray
+
+
 def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
 
@@ -45,9 +52,9 @@ def one_operator(kind, operands, version=21, outputs=1, **attributes):
     """Return a model and its inputs. A first operand that is no scalar is an input, and None is left out."""
     domain, _, operator = kind.rpartition(".")
     names = ["" if operand is None else f"x{index}" for index, operand in enumerate(operands)]
-    inputs = {"x0": operands[0]} if operands[0].ndim else {}
+    inputs = {"x0": operands[0]} if not isinstance(operands[0], Fixed) and operands[0].ndim else {}
     inputs |= {name: x.values for name, x in zip(names, operands, strict=True) if isinstance(x, Live)}
-    named = zip(names, operands, strict=True)
+    named = zip(names, (x.values if isinstance(x, Fixed) else x for x in operands), strict=True)
     constants = [numpy_helper.from_array(np.asarray(x), name) for name, x in named if name and name not in inputs]
     results = [f"y{index}" for index in range(outputs)] if isinstance(outputs, int) else outputs
     node = helper.make_node(operator, names, results, domain=domain, **attributes)

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from tests.importers.onnx.models import Live, floats, ints, normal, stored
+from tests.importers.onnx.models import Fixed, Live, floats, ints, normal, stored
 
 MS = "com.microsoft."
 IMAGE, LINE, VOLUME, TOKENS = normal(2, 4, 7, 6), normal(2, 4, 9), normal(1, 2, 4, 5, 6), normal(2, 5, 8)
@@ -23,6 +23,7 @@ EARLY = [
     ("Unsqueeze", [LINE], {"version": 11, "axes": [4, 0]}),
     ("TopK", [LINE], {"version": 9, "outputs": 2, "k": 3, "axis": 1}),
     ("BatchNormalization", [LINE, *normal(3, 4), normal(4) ** 2], {"version": 7, "spatial": 1, "momentum": 0.5}),
+    ("BatchNormalization", [LINE, *normal(3, 4, 9), normal(4, 9) ** 2], {"version": 7, "spatial": 0}),
     ("Upsample", [IMAGE], {"version": 7, "scales": [1.0, 1.0, 2.0, 1.5], "mode": "linear"}),
     ("Upsample", [IMAGE, floats(1, 1, 1.5, 3)], {"version": 9}),
     *(("Resize", [IMAGE, floats(1, 1, 0.6, 2.5)], {"version": 10, "mode": mode}) for mode in ("nearest", "linear")),
@@ -33,6 +34,7 @@ EARLY = [
 MOVING = [
     ("Slice", [LINE, ints(-99), ints(-999), ints(2), ints(-1)], {}),
     ("Slice", [LINE, ints(2**63 - 1), ints(-(2**63)), ints(-1), ints(-2)], {}),
+    ("Slice", [LINE, ints(-2), ints(2**31 - 1), ints(-1), ints(-1)], {}),
     ("Pad", [IMAGE, ints(0, 0, -2, 1, 0, 0, 3, -1)], {"mode": "reflect"}),
     ("Pad", [IMAGE, ints(0, 1, 2, 0, 0, 0, 0, 1), Live(np.array(3, np.float32))], {}),
     ("Clip", [IMAGE, None, Live(np.array(0.5, np.float32))], {}),
@@ -62,6 +64,14 @@ WINDOWS = [
         for kind, more in [("MaxPool", {}), ("LpPool", {"p": 3}), ("AveragePool", {"count_include_pad": 1})]
     ),
     ("AveragePool", [LINE], {"kernel_shape": [4], "strides": [2], "auto_pad": "SAME_LOWER"}),
+    *(
+        ("MaxPool", [np.round(x)], {"outputs": 2, "kernel_shape": [3] * n, "pads": [2] * 2 * n} | more)
+        for x, n, more in [
+            (LINE, 1, {"strides": [2], "ceil_mode": 1}),
+            (IMAGE, 2, {"dilations": [2, 1]}),
+            (VOLUME, 3, {"storage_order": 1}),
+        ]
+    ),
     ("LRN", [IMAGE], {"size": 3, "alpha": 0.3, "beta": 0.6, "bias": 2.0}),
     ("InstanceNormalization", [LINE, *normal(2, 4)], {"epsilon": 0.1}),
 ]
@@ -76,6 +86,18 @@ RESIZING = [
     ("Resize", [IMAGE, None, floats(1, 2, 2, 1)], {"mode": "linear"}),
     ("Resize", [LINE, None, floats(1, 1, 2)], {"mode": "linear"}),
     ("Resize", [VOLUME, None, floats(1, 1, 2, 0.5, 3)], {}),
+    *(("Resize", [stored(t, 1, 2, 3, 4), None, floats(1, 1, 2, 4)], {"mode": "linear"}) for t in (np.int8, np.uint8)),
+]
+
+SAMPLING = [
+    ("GridSample", [x, Live(grid * 2)], {"mode": mode, "padding_mode": beyond, "align_corners": aligned})
+    for x, grid in ((IMAGE, normal(2, 3, 5, 2)), (VOLUME[:, :, :1].copy(), normal(1, 2, 3, 4, 3)))
+    for mode, beyond, aligned in product(("linear", "nearest"), ("zeros", "border", "reflection"), (0, 1))
+] + [
+    ("GridSample", [IMAGE, normal(2, 3, 5, 2)], {"version": 16, "mode": "bilinear"}),
+    (MS + "GridSample", [IMAGE, normal(2, 3, 5, 2)], {}),
+    ("AffineGrid", [normal(1, 2, 3), ints(1, 3, 4, 5)], {}),
+    ("AffineGrid", [normal(1, 3, 4), ints(1, 3, 2, 4, 5)], {"align_corners": 1}),
 ]
 
 
@@ -163,6 +185,7 @@ EIGHT_BIT = [
     (MS + "QLinearLeakyRelu", [*X, *Y], {"alpha": 0.3}),
     (MS + "QLinearSoftmax", [*X, *_scaled(1 / 256, 0)], {"opset": 13, "axis": 1}),
     (MS + "QLinearAveragePool", [*X, *Y], {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "channels_last": 1}),
+    (MS + "NhwcMaxPool", [BYTES], {"kernel_shape": [3, 2], "strides": [2, 1]}),
     (MS + "QLinearGlobalAveragePool", [*X, *Y], {"channels_last": 0}),
     ("MatMulInteger", [BYTES, MATRIX, ZERO, np.int8(3)], {}),
     ("MatMulInteger", [BYTES, stored(np.uint8, 6, 5), ZERO, stored(np.uint8, 5)], {}),
@@ -187,4 +210,27 @@ CONVERTING = [
     (MS + "QLinearWhere", [IMAGE > 0, *X, *OTHER, *Y], {}),
 ]
 
-CASES = [*EARLY, *MOVING, *WINDOWS, *RESIZING, *RECURRENT, *FUSED, *CONVERTING, *EIGHT_BIT]
+# Rows of 40 weights fill two and a half blocks.
+BLOCKWISE = [
+    (
+        MS + "MatMulNBits",
+        [normal(2, 3, 40), stored(np.uint8, 5, 3, 2 * bits), normal(5, 3), *more],
+        {"K": 40, "N": 5, "bits": bits, "block_size": 16},
+    )
+    for bits, more in [
+        (4, []),
+        (4, [stored(np.uint8, 5, 2), None, normal(5)]),
+        (4, [normal(5, 3) + 8]),
+        (2, [stored(np.uint8, 5, 1)]),
+        (8, []),
+    ]
+] + [
+    (
+        MS + "GatherBlockQuantized",
+        [Fixed(stored(np.uint8, 5, 24)), Live(ints(4, 0, -2)), normal(5, 3), *more],
+        {"block_size": 16},
+    )
+    for more in ([], [stored(np.uint8, 5, 2)])
+]
+
+CASES = [*EARLY, *MOVING, *WINDOWS, *RESIZING, *SAMPLING, *RECURRENT, *FUSED, *CONVERTING, *BLOCKWISE, *EIGHT_BIT]

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import evaluate
 from neonsmith.importers import limits, load
-from tests.importers.onnx.models import assert_matches, imported, ints, normal, one_operator, parsed
+from tests.importers.onnx.models import assert_matches, imported, ints, normal, one_operator, parsed, stored
 from tests.rewriting import kinds
 
 X = {"x": normal(2, 3)}
@@ -55,6 +55,26 @@ def test_sparse_and_4_bit_constants(tmp_path):
     parts = helper.make_tensor("b", 1, [2], [4, 5]), helper.make_tensor("i", TensorProto.INT64, [2, 2], [0, 1, 1, 2])
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
     assert_matches(model, X, tmp_path)
+
+
+def test_large_weights_with_a_scale_for_each_block_become_constants(tmp_path):
+    text = (
+        "g (float[1,1024] x) => (float[] y) { w = DequantizeLinear<axis = 0, block_size = 32>(q, s) y = MatMul(x, w) }"
+    )
+    model = parsed(text, 21, q=stored(np.int8, 1024, 1025), s=normal(32, 1025))
+    assert kinds(assert_matches(model, {"x": normal(1, 1024)}, tmp_path)) == "FullyConnected"
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)",
+        "q = QuantizeLinear<output_dtype = 4>(x, s) d = DequantizeLinear(q, s)",
+    ],
+)
+def test_uint16_between_conversions(tmp_path, nodes):
+    text = f"g (float[2,3] x) => (float[2,3] y) {{ {nodes} b = DequantizeLinear(w, s) y = Add(d, b) }}"
+    assert_matches(parsed(text, 21, s=np.float32(2e-5), z=np.uint16(40000), w=np.uint16([0, 9, 65535])), X, tmp_path)
 
 
 def test_one_error_lists_every_missing_operator(tmp_path):

@@ -11,6 +11,7 @@ from neonsmith.graph import Tensor
 from neonsmith.importers import limits
 from neonsmith.importers.building import Builder, unique_names
 from neonsmith.importers.onnx import (  # noqa: F401
+    blockwise,
     control,
     dynamic,
     einsum,
@@ -25,6 +26,7 @@ from neonsmith.importers.onnx import (  # noqa: F401
     recurrent,
     reductions,
     resizing,
+    sampling,
     shapes,
     signals,
     transformers,
@@ -68,6 +70,9 @@ def read(source: Source) -> Network:
         if not isinstance(result, Tensor):
             raise ModelError(f"the output {name!r} is a sequence, and outputs must be tensors")
         dtype = boundary_type(code, f"the output {name!r}") if code else result.dtype
+        require(
+            result not in walk.constants.recoded, f"the output {name!r} has a type that only inner tensors may have"
+        )
         fits = not code or computed_type(code) == result.dtype
         require(fits, f"the output {name!r} is declared {dtype}, but its operator gives {result.dtype}")
         builder.network.output(name, _converted(builder, name, result, dtype.name))

@@ -16,6 +16,7 @@ from neonsmith.importers.onnx.nodes import text
 _NAMES = {code: name.lower() for name, code in TensorProto.DataType.items()} | {TensorProto.FLOAT: "float32"}
 _FLOATS = ("float16", "bfloat16", "double")  # all computed in float32
 _PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2, "uint2": 2}
+_RECODED = {kind: f"{kind[:-1]}8" for kind in _PACKED_BITS} | {"uint16": "int16"}
 
 
 def type_name(code: int) -> str:
@@ -40,7 +41,8 @@ class Constants:
     """Decodes the constants of one model."""
 
     def __init__(self, model_path: Path) -> None:
-        self.packed: set[Tensor] = set()  # those of 2 or 4 bits, which now take a byte each
+        # Tensors of types that layers lack. Integers of 2 or 4 bits take a byte each, and uint16 is int16, less 32,768.
+        self.recoded: set[Tensor] = set()
         self._folder = model_path.parent
         # In a download cache the model and its data are both links, into one other folder.
         self._allowed = {self._folder.resolve(), model_path.resolve().parent}
@@ -56,14 +58,14 @@ class Constants:
         except (IndexError, TypeError, ValueError) as error:
             raise ModelError(f"the data of the constant {name!r} does not fit its type and shape ({error})") from error
         tensor = Tensor.constant(array, name=name)
-        if type_name(stored.data_type) in _PACKED_BITS:
-            self.packed.add(tensor)
+        if type_name(stored.data_type) in _RECODED:
+            self.recoded.add(tensor)
         return tensor
 
     def _dense(self, proto: TensorProto) -> Array:
         kind, shape = type_name(proto.data_type), tuple(proto.dims)
         bits = _PACKED_BITS.get(kind)
-        dtype = np.dtype(f"{kind[:-1]}8") if bits else computed_type(proto.data_type)
+        dtype = np.dtype(_RECODED[kind]) if kind in _RECODED else computed_type(proto.data_type)
         require(min(shape, default=0) >= 0, f"the shape {list(shape)} has a negative size")
         limits.check_tensor(text(proto.name), shape, dtype.itemsize)
         if proto.data_location != TensorProto.EXTERNAL:
@@ -74,6 +76,8 @@ class Constants:
         else:
             stored = helper.tensor_dtype_to_np_dtype(proto.data_type)
             array = self._external(proto, math.prod(shape) * stored.itemsize).view(stored).reshape(shape)
+        if kind == "uint16":
+            return np.asarray(array ^ 0x8000).view(dtype)
         with np.errstate(all="ignore"):
             return np.asarray(array.view(np.uint8) != 0) if dtype == np.bool else array.astype(dtype, copy=False)
 

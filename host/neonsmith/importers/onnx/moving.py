@@ -13,6 +13,8 @@ from neonsmith.importers.onnx.shapes import diagonals
 from neonsmith.importers.spelling import integers
 from neonsmith.layers.axes import positive_axis
 
+NO_END = (2**31 - 1, 2**63 - 1)  # ONNX Runtime slices to the end of an axis for these, in either direction
+
 
 @converts("Identity", scaled=True)
 def identity(op: Operation, x: Tensor | Items) -> Value:
@@ -88,6 +90,7 @@ def strided_slice(
         op.listed("axes", axes, range(len(firsts))), firsts, lasts, strides, strict=True
     ):
         size = x.shape[positive_axis(axis, x.rank)]
+        last = -size - 1 if step < 0 and last in NO_END else last
         found = range(size)[max(first, -size) : last : step]  # unlike Python, ONNX clamps an early start to 0
         taken[axis] = found if len(found) > 1 else range(found[0], found[0] + 1) if found else range(0)
     ends_or_none = tuple(found.stop if found.stop >= 0 else None for found in taken)

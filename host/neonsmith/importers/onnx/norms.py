@@ -29,10 +29,13 @@ def along_rows(op: Operation, kind: str, x: Tensor, opset: int) -> Tensor:
 @converts("BatchNormalization", note="not in training mode")
 def batch_norm(op: Operation, x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
     op.only("training_mode", 0)
-    op.only("spatial", 1)
     op.implied("momentum")
     require(not any(op.outputs[1:]), "it has the outputs of training mode. Export the model for inference")
-    return op.add(layers.BatchNormalization(op.number("epsilon", 1e-5), "NCHW"), x, mean, variance, beta, gamma)
+    layer, factors = layers.BatchNormalization(op.number("epsilon", 1e-5), "NCHW"), (mean, variance, beta, gamma)
+    if op.flag("spatial", True) or gamma.rank == 1:
+        return op.add(layer, x, *factors)
+    flat = (op.reshape(factor, (factor.info.size,)) for factor in factors)  # each pixel has statistics of its own
+    return op.reshape(op.add(layer, op.reshape(x, (x.shape[0], gamma.info.size)), *flat), x.shape)
 
 
 @converts("InstanceNormalization")

@@ -35,17 +35,20 @@ class Converter:
     function: Callable[..., Value | Sequence[Value | None]]
     note: str  # its limits, for the table of operators
     scaled: bool  # its inputs may keep the quantisation that their makers gave them; others see plain integers
+    recoded: bool  # its inputs may be of the types that `Constants.recoded` describes
 
 
 CONVERTERS: dict[str, Converter] = {}
 Function = TypeVar("Function", bound=Callable[..., Value | Sequence[Value | None]])
 
 
-def converts(*kinds: str, note: str = "", scaled: bool = False) -> Callable[[Function], Function]:
+def converts(
+    *kinds: str, note: str = "", scaled: bool = False, recoded: bool = False
+) -> Callable[[Function], Function]:
     """Register a function of an Operation and its inputs. Their annotations say which may be left out, as None."""
 
     def register(function: Function) -> Function:
-        CONVERTERS.update(dict.fromkeys(kinds, Converter(function, note, scaled)))
+        CONVERTERS.update(dict.fromkeys(kinds, Converter(function, note, scaled, recoded)))
         return function
 
     return register

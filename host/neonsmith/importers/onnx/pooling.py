@@ -5,20 +5,53 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from neonsmith import layers
 from neonsmith.errors import require
-from neonsmith.graph import Tensor
+from neonsmith.graph import Array, Tensor
+from neonsmith.importers import limits
 from neonsmith.importers.onnx.geometry import Geometry
-from neonsmith.importers.onnx.operation import Operation, converts
+from neonsmith.importers.onnx.operation import Operation, converts, like
 from neonsmith.layers.pooling import Pooling
-from neonsmith.layers.window import windows
+from neonsmith.layers.window import Window, windows
 
 
-@converts("MaxPool", note="without the output Indices", scaled=True)
-def max_pool(op: Operation, x: Tensor) -> Tensor:
-    op.implied("storage_order")  # of the indices
-    geometry = Geometry.of(op, x)
-    return geometry.narrowed(op.add(_layer(geometry, "max"), geometry.widened(x)))
+@converts("MaxPool", scaled=True)
+def max_pool(op: Operation, x: Tensor) -> list[Tensor]:
+    geometry, by_columns = Geometry.of(op, x), op.flag("storage_order")
+    layer, x = _layer(geometry, "max"), geometry.widened(x)
+    results = [op.add(layer, x)]
+    if op.wants(1):
+        results.append(_winners(op, layer, op.reinterpret(x, None), "F" if by_columns else "C"))
+    return [geometry.narrowed(result) for result in results]
+
+
+def _winners(op: Operation, layer: Pooling, x: Tensor, order: Literal["C", "F"]) -> Tensor:
+    """Return where in the flattened data each window's first maximum lies. `order` numbers the pixels of a channel."""
+    image, found = x.shape[2:], _windows(layer, x)
+    planes, pixels, counts = math.prod(x.shape[:2]), math.prod(image), [window.count for window in found]
+    limits.check_tensor(op.name, (planes, math.prod(counts), math.prod(layer.size)), 8)
+    numbers = np.indices((*counts, *layer.size), sparse=True)
+    places = []
+    for axis, window in enumerate(found):
+        # A tap on the padding reads the nearest tap inside, which changes neither the maximum nor which is first.
+        start = numbers[axis] * window.stride - window.before
+        taps = numbers[len(found) + axis].clip(
+            -(start // window.dilation), (window.size - 1 - start) // window.dilation
+        )
+        places.append(start + taps * window.dilation)
+
+    def table(numbering: Literal["C", "F"]) -> Array:
+        flat = np.array(np.ravel_multi_index(places, image, "clip", numbering), np.int32)
+        return flat.reshape(math.prod(counts), -1)
+
+    patches = op.step(layers.Gather(1), op.reshape(x, (planes, pixels)), table("C"))
+    best = op.step(layers.ArgMinMax("max", -1), patches)
+    entries = op.binary("add", best, like(best, np.arange(math.prod(counts)) * math.prod(layer.size)))
+    within = op.step(layers.Gather(), table(order).ravel(), entries)
+    overall = op.binary("add", within, like(within, np.arange(planes)[:, None] * pixels))
+    return op.reshape(op.cast(overall, "int64"), (*x.shape[:2], *counts))
 
 
 @converts("AveragePool", note="not with dilations, ceil_mode and count_include_pad all at once")
@@ -35,8 +68,8 @@ def lp_pool(op: Operation, x: Tensor) -> Tensor:
     """A sum is an average in which every window counts all of its taps."""
     geometry = Geometry.of(op, x)
     layer, x = _layer(geometry, "average"), geometry.widened(x)
-    found = windows(x.shape[2:], layer.size, layer.stride, layer.dilation, layer.padding, layer.ceiling)
-    layer = replace(layer, padding=tuple((w.before, w.after) for w in found), ceiling=False, count_padding=True)
+    padding = tuple((window.before, window.after) for window in _windows(layer, x))
+    layer = replace(layer, padding=padding, ceiling=False, count_padding=True)
     return geometry.narrowed(_norm(op, x, lambda powers: op.times(op.add(layer, powers), math.prod(layer.size))))
 
 
@@ -55,6 +88,10 @@ def _layer(geometry: Geometry, kind: Literal["max", "average"]) -> Pooling:
     layer = layers.Pooling3d if geometry.axes == 3 else layers.Pooling2d
     options = geometry.sizes("kernel_shape", 1), geometry.stride, geometry.padding, geometry.dilation
     return layer(kind, *options, geometry.op.flag("ceil_mode"), layout=geometry.layout)
+
+
+def _windows(layer: Pooling, x: Tensor) -> tuple[Window, ...]:
+    return windows(x.shape[2:], layer.size, layer.stride, layer.dilation, layer.padding, layer.ceiling)
 
 
 def _over_image(op: Operation, x: Tensor, operation: Literal["max", "mean", "sum"]) -> Tensor:

@@ -12,7 +12,7 @@ from neonsmith.graph import Tensor
 from neonsmith.importers.onnx.dynamic import integer_product
 from neonsmith.importers.onnx.norms import along_rows
 from neonsmith.importers.onnx.operation import Operation, converts, like
-from neonsmith.importers.onnx.pooling import average_pool, global_pool
+from neonsmith.importers.onnx.pooling import average_pool, global_pool, max_pool
 from neonsmith.importers.onnx.quantization import dequantize, quantize
 from neonsmith.importers.onnx.reductions import reduced_axes
 from neonsmith.importers.onnx.weighted import convolution, general_product, matmul
@@ -111,6 +111,11 @@ def quantized_concat(op: Operation, y_scale: Tensor, y_zero: Tensor, *inputs: Te
 def quantized_where(op: Operation, condition: Tensor, *inputs: Tensor) -> Tensor:
     require(len(inputs) == 8, "it must have 9 inputs")
     return quantize(op, op.add(layers.Select(), condition, *_reals(op, inputs[:6])), inputs[6], inputs[7])
+
+
+@converts("com.microsoft.NhwcMaxPool", scaled=True)
+def channels_last_max_pool(op: Operation, x: Tensor) -> Tensor:
+    return op.move_axis(max_pool(op, op.move_axis(x, -1, 1))[0], 1, -1)
 
 
 def _reals(op: Operation, inputs: tuple[Tensor, ...]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Converts QuantizeLinear and DequantizeLinear. The rewrites turn the float layers between them into integer ones."""
 
 import numpy as np
+from onnx import TensorProto
 
 from neonsmith import layers
 from neonsmith.errors import require
@@ -9,20 +10,34 @@ from neonsmith.importers.onnx.constants import computed_type
 from neonsmith.importers.onnx.operation import Operation, along, converts
 from neonsmith.layers.axes import positive_axis, resized
 
+IN_FLOAT = "in float32, on its dequantised weights"
 
-@converts("QuantizeLinear", "com.microsoft.QuantizeLinear", note="to int8, uint8 or int16")
+
+@converts("QuantizeLinear", "com.microsoft.QuantizeLinear", note="to 8 or 16 bits", recoded=True)
 def quantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
     op.implied("saturate")  # of 8-bit floats, which are refused
     require(computed_type(op.integer("precision", 0) or 1).kind == "f", "its attribute precision is not a float type")
-    code = op.integer("output_dtype", 0)
-    zero_point = zero_point or Tensor.constant(np.zeros(scale.shape, computed_type(code) if code else np.uint8))
-    return quantize(op, op.cast(x, "float32"), scale, zero_point, op.integer("axis", 1), op.integer("block_size", 0))
+    code = op.integer("output_dtype", 0) or TensorProto.UINT8
+    zero_point = zero_point or _zero(op, code)
+    result = quantize(op, op.cast(x, "float32"), scale, zero_point, op.integer("axis", 1), op.integer("block_size", 0))
+    if zero_point in op.walk.constants.recoded:
+        require(zero_point.dtype == np.int16, "it quantises to 2 or 4 bits, which only weights may have")
+        op.walk.constants.recoded.add(result)
+    return result
 
 
-@converts("DequantizeLinear", "com.microsoft.DequantizeLinear", note="weights may have 2 or 4 bits", scaled=True)
+@converts(
+    "DequantizeLinear", "com.microsoft.DequantizeLinear", note="weights may have 2 or 4 bits", scaled=True, recoded=True
+)
 def dequantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None = None) -> Tensor:
     require(computed_type(op.integer("output_dtype", 0) or 1).kind == "f", "its attribute output_dtype is not a float")
+    if x in op.walk.constants.recoded and x.dtype == np.int16:
+        zero_point = zero_point or _zero(op, TensorProto.UINT16)
     return dequantize(op, x, scale, zero_point, op.integer("axis", 1), op.integer("block_size", 0))
+
+
+def _zero(op: Operation, code: int) -> Tensor:
+    return op.walk.constants.tensor(TensorProto(name="zero point", data_type=code, int32_data=[0]))
 
 
 def quantize(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor, axis: int = 1, block: int = 0) -> Tensor:
@@ -46,6 +61,11 @@ def dequantize(
     require(not zero_point or zero_point.dtype == x.dtype, f"its zero point must be {x.dtype}, as its data is")
     if quantization := _fixed(x, scale, zero_point, axis, block):
         return op.step(layers.Dequantize(), op.reinterpret(x, quantization))
+    return real_values(op, x, scale, zero_point, axis, block)
+
+
+def real_values(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block: int) -> Tensor:
+    """Dequantise with float arithmetic, which no rewrite turns into an integer layer."""
     steps = op.cast(x, "float32")
     if zero_point:
         steps = op.binary("subtract", steps, _spread(op, x, op.cast(zero_point, "float32"), axis, block))
@@ -73,4 +93,7 @@ def _spread(op: Operation, x: Tensor, values: Tensor, axis: int, block: int) -> 
         return op.reshape(values, along(axis, x.rank)) if values.rank == 1 else values
     fits = block > 0 and values.shape == resized(x.shape, axis, -(-x.shape[axis] // block))
     require(fits, f"{values.info} does not hold a value for each block of {block} in {x.info}")
-    return op.step(layers.Gather(axis), values, np.arange(x.shape[axis]) // block)
+    operands = values, Tensor.constant(np.arange(x.shape[axis]) // block)
+    if x.is_constant and values.is_constant:  # no folding makes what grows this much, and weights must be constants
+        return layers.Gather(axis).fold(operands)[0]
+    return op.step(layers.Gather(axis), *operands)

@@ -151,7 +151,10 @@ class Filter:
 
 
 def _resized(op: Operation, x: Tensor, places: dict[Axis, Array], method: Filter) -> Tensor:
-    require(method.mode == "nearest" or x.dtype.kind == "f", f"it interpolates floats, and not {x.dtype}")
+    if method.mode != "nearest" and x.dtype.kind != "f":
+        plain = x.dtype.name in ("int8", "uint8") and method.mode == "linear" and not method.antialias
+        require(plain, f"it interpolates floats, or 8-bit data linearly and without antialias, and has {x.dtype}")
+        return op.cast(_resized(op, op.cast(x, "float32"), places, method), x.dtype)  # ONNX Runtime truncates too
     by_index = {axis.index: found for axis, found in places.items()}
     smooths = method.antialias and any(axis.scale < 1 for axis in places)
     if places and x.rank == 4 and method.mode != "cubic" and not smooths:

@@ -129,8 +129,8 @@ class Walk:
         for given, parameter in zip(inputs, parameters_for(converter.function, inputs), strict=True):
             fits = isinstance(given, parameter.annotation or NoneType)
             require(fits, f"its input {parameter.name!r} is {KINDS[type(given)]}, which it cannot be")
-        packed = not self.constants.packed.isdisjoint(inputs)
-        require(not packed or op.kind == "DequantizeLinear", "only DequantizeLinear takes integers of 2 or 4 bits")
+        plain = converter.recoded or self.constants.recoded.isdisjoint(inputs)
+        require(plain, "uint16 and integers of 2 or 4 bits can only be dequantised")
         if not converter.scaled:
             inputs = [op.reinterpret(x, None) if isinstance(x, Tensor) else x for x in inputs]
         made = converter.function(op, *inputs)

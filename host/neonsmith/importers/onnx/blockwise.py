@@ -1,0 +1,61 @@
+"""Converts ONNX Runtime's operators on weights of a few bits, which have a scale for each block of a row."""
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Shape, Tensor
+from neonsmith.importers.onnx.operation import Operation, converts
+from neonsmith.importers.onnx.quantization import IN_FLOAT, real_values
+from neonsmith.importers.spelling import known
+
+
+@converts("com.microsoft.MatMulNBits", note=IN_FLOAT)
+def blockwise_product(
+    op: Operation,
+    x: Tensor,
+    weights: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None = None,
+    groups: None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    op.implied("accuracy_level")  # the least that will do
+    op.only("weight_prepacked", 0)
+    shape, block = (op.integer("N"), op.integer("K")), op.integer("block_size")
+    scales = op.reshape(scales, (shape[0], -(-shape[1] // block)))
+    if zero_points and zero_points.dtype.kind == "f":
+        zero_points = op.reshape(zero_points, scales.shape)
+    else:
+        zero_points = _zero_points(op, zero_points, scales.shape)
+    real = real_values(op, _unpacked(op, weights, shape), scales, zero_points, 1, block)
+    return op.add(layers.FullyConnected(), x, real, *filter(None, [bias]))
+
+
+@converts("com.microsoft.GatherBlockQuantized", note=IN_FLOAT, recoded=True)
+def blockwise_gather(
+    op: Operation, table: Tensor, indices: Tensor, scales: Tensor, zero_points: Tensor | None = None
+) -> Tensor:
+    if table in op.walk.constants.recoded:
+        op.implied("bits")
+    else:
+        table = _unpacked(op, table, (*table.shape[:-1], table.shape[-1] * 8 // op.integer("bits", 4)))
+        zero_points = _zero_points(op, zero_points, scales.shape)
+    real = real_values(op, table, scales, zero_points, op.integer("quantize_axis", 1), op.integer("block_size", 128))
+    return op.add(layers.Gather(op.integer("gather_axis", 0)), real, indices)
+
+
+def _zero_points(op: Operation, packed: Tensor | None, shape: Shape) -> Tensor:
+    """Without any, zero is the middle of the range."""
+    return _unpacked(op, packed, shape) if packed else Tensor.constant(np.uint8(1 << op.integer("bits", 4) - 1))
+
+
+def _unpacked(op: Operation, packed: Tensor, shape: Shape) -> Tensor:
+    """Each row starts on a new byte, and each byte holds its first value in its lowest bits."""
+    bits = op.integer("bits", 4)
+    require(bits in (2, 4, 8), f"its attribute bits is {bits}, and not 2, 4 or 8")
+    require(packed.dtype == np.uint8, f"{packed.name!r} must be uint8, and is {packed.dtype}")
+    values = known(packed, "weights")[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+    rows = values.reshape(*shape[:-1], -1)[..., : shape[-1]]
+    require(rows.shape == shape, f"{packed.info} does not hold {list(shape)} values of {bits} bits")
+    return Tensor.constant(rows, name=packed.name)

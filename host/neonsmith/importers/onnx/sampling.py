@@ -1,0 +1,79 @@
+"""Converts the sampling of an image at places that come at run time, and the grids that say where."""
+
+import math
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from neonsmith import layers
+from neonsmith.errors import require
+from neonsmith.graph import Tensor
+from neonsmith.importers import limits
+from neonsmith.importers.onnx.operation import Operation, converts, like
+from neonsmith.importers.spelling import integers
+from neonsmith.layers.axes import strides
+
+
+class Tap(NamedTuple):
+    """For each output: how far along one axis a neighbour lies, in pixels of the flattened image, and its share."""
+
+    offset: Tensor
+    share: Tensor
+
+
+@converts("AffineGrid")
+def affine_grid(op: Operation, theta: Tensor, shape: Tensor) -> Tensor:
+    """The body that the standard gives it fails for a batch of 1."""
+    batch, _, *sizes = integers(shape, "size")
+    require(theta.shape == (batch, len(sizes), len(sizes) + 1), f"{theta.info} does not transform {[batch, *sizes]}")
+    limits.check_tensor(op.name, (*sizes, len(sizes) + 1), 8)
+    ends = [1 if op.flag("align_corners") else 1 - 1 / size for size in sizes]
+    lines = np.meshgrid(*map(np.linspace, np.negative(ends), ends, sizes), indexing="ij")
+    points = np.stack([*lines[::-1], np.ones(sizes)], -1).reshape(-1, len(sizes) + 1)
+    moved = op.add(layers.BatchMatMul(transpose_b=True), like(theta, points), theta)
+    return op.reshape(moved, (batch, *sizes, len(sizes)))
+
+
+@converts("GridSample", "com.microsoft.GridSample", note="linear or nearest")
+def grid_sample(op: Operation, x: Tensor, grid: Tensor) -> Tensor:
+    """It is a weighted sum of gathers, which each fetch all the channels of a pixel."""
+    sizes = x.shape[2:]
+    fits = sizes and grid.rank == x.rank and (grid.shape[0], grid.shape[-1]) == (x.shape[0], len(sizes))
+    require(fits, f"{grid.info} is not a grid for {x.info}")
+    require(x.dtype.kind == grid.dtype.kind == "f", "its data and its grid must be floats")
+    pixels = op.reshape(op.move_axis(x, 1, -1), (x.shape[0], math.prod(sizes), x.shape[1]))
+    coordinates = op.add_all(layers.Splitter(-1, len(sizes)), grid)[::-1]  # the grid has the last axis first
+
+    def term(corner: tuple[Tap, ...]) -> Tensor:
+        offset = reduce(op.plus, (tap.offset for tap in corner))
+        share = reduce(lambda a, b: op.binary("multiply", a, b), (tap.share for tap in corner))
+        values = op.add(layers.Gather(1, batch_dims=1), pixels, op.reshape(offset, grid.shape[:-1]))
+        return op.binary("multiply", values, share)
+
+    taps = (_taps(op, *axis) for axis in zip(coordinates, sizes, strides(sizes), strict=True))
+    return op.move_axis(reduce(op.plus, [term(corner) for corner in product(*taps)]), -1, 1)
+
+
+def _taps(op: Operation, coordinate: Tensor, size: int, stride: int) -> list[Tap]:
+    """Coordinates run from -1 to 1, between the image's edges or, if `aligned`, the middles of its outer pixels."""
+    aligned, beyond = op.flag("align_corners"), op.choice("padding_mode", ("zeros", "border", "reflection"))
+    doubled = op.times(op.binary("add", coordinate, 1), size - aligned)
+    place = op.times(doubled if aligned else op.binary("subtract", doubled, 1), 0.5)
+
+    def tap(index: Tensor, share: Tensor) -> Tap:
+        if beyond == "reflection":
+            period = max(2 * (size - aligned), 1)
+            index = op.binary("floor_mod", index, period)
+            index = op.binary("minimum", index, op.binary("subtract", like(index, period - 1 + aligned), index))
+        nearest = op.step(layers.Activation("bounded_relu", size - 1, 0), index)
+        if beyond == "zeros":
+            share = op.step(layers.Select(), op.step(layers.Comparison("equal"), nearest, index), share, like(share, 0))
+        return Tap(op.times(op.cast(nearest, "int32"), stride), share)
+
+    if op.choice("mode", ("linear", "bilinear", "nearest")) == "nearest":
+        return [tap(op.unary("round", place), like(place, 1))]
+    low = op.unary("floor", place)
+    high = op.binary("add", low, 1)
+    return [tap(low, op.binary("subtract", high, place)), tap(high, op.binary("subtract", place, low))]
