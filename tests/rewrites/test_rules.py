@@ -88,6 +88,7 @@ FIRES = [
     ("merge_siblings", binary(TANH, TANH, shapes=[IMAGE]), "Activation ElementwiseBinary"),
     ("remove_identity", chain(ly.Pad([(0, 0)] * 4), ly.Slice([0] * 4, IMAGE), ly.Cast("float32"), RELU), "Activation"),
     ("merge_reshapes", chain(ly.Reshape((4, -1)), ly.Reshape((-1, 9))), "Reshape"),
+    ("drop_reshapes_around_product", chain(ly.Reshape((-1, 4)), DENSE, ly.Reshape((1, 6, 6, 2))), "FullyConnected"),
     ("merge_transposes", chain(FIRST, LAST), ""),
     ("merge_transposes", chain(FIRST, FIRST), "Transpose"),
     ("cancel_conversions", chain(ly.ConvertFp16ToFp32(), ly.ConvertFp32ToFp16(), dtype="float16"), ""),
@@ -156,6 +157,7 @@ SPARES = [
     ("remove_identity", chain(ly.ReverseV2(1), ly.Transpose((0, 2, 1, 3)))),
     ("remove_identity", chain(ly.Cast("int8"), **INT8)),
     ("merge_reshapes", chain(ly.Reshape((4, -1)), ly.Softmax(), ly.Reshape(IMAGE))),
+    ("drop_reshapes_around_product", chain(ly.Reshape((-1, 4)), DENSE, ly.Reshape((1, 6, 2, 6)))),
     ("merge_transposes", chain(FIRST, ly.Softmax(), LAST)),
     ("cancel_conversions", chain(ly.ConvertFp32ToFp16(), ly.ConvertFp16ToFp32())),
     ("cancel_conversions", chain(ly.Cast("float32"), ly.Cast("int32"), dtype="int32")),
@@ -199,7 +201,21 @@ SPARES = [
 
 # A float32 layer between conversions, as ONNX has it. test_quantization.py compares these with ONNX Runtime.
 TO_REAL, TO_INT8 = ly.Dequantize(), ly.Quantize("int8", SCALE, "even")
+MATRIX = int8(normal(2, 4) * 30, Quantization((0.01, 0.02), axis=0))
+
+
+def real_product(weights, **attributes):
+    network = Network()
+    operands = (
+        network.input("x", (3, weights.shape[1]), **INT8),
+        network.constant(weights.value, weights.quantization),
+    )
+    network.output("y", network.add(ly.FullyConnected(**attributes), *(network.add(TO_REAL, x) for x in operands)))
+    return network
+
+
 FIRES += [
+    ("sum_in_integers", real_product(MATRIX), "FullyConnected Cast ElementwiseBinary"),
     ("fold_quantized_weights", on_constant(TO_INT8, TO_REAL), "ElementwiseBinary"),
     ("sink_dequantize", chain(TO_REAL, ly.Pad(BORDER), max_pool(), **INT8), "Pad Pooling2d Dequantize"),
     ("lift_quantize", chain(FIRST, TO_INT8), "Quantize Transpose"),
@@ -209,6 +225,10 @@ FIRES += [
 ]
 SPARES += [
     ("fold_quantized_weights", chain(TO_INT8)),
+    ("sum_in_integers", chain(TO_REAL, DENSE, **INT8)),
+    ("sum_in_integers", real_product(MATRIX, bounds=(0, 1))),
+    ("sum_in_integers", real_product(int8(normal(2, 2) * 30, Quantization((0.01, 0.02), axis=1)))),
+    ("sum_in_integers", real_product(int8(normal(1, 40000) * 30, SCALE))),
     ("sink_dequantize", chain(TO_REAL, ly.Pad(BORDER, value=0.01), **INT8)),
     ("lift_quantize", chain(ly.Pad(BORDER, value=0.025), TO_INT8)),
     ("cancel_quantization", chain(TO_INT8, TO_REAL)),
@@ -219,10 +239,11 @@ SPARES += [
 ]
 
 
-def spelled_norm(axis=-1, centre_axis=-1, keras=False):
+def spelled_norm(axis=-1, centre_axis=-1, keras=False, before=None):
     """A layer norm in elementwise layers, if both means are along the last axis."""
     network = Network()
     x = network.input("x", IMAGE)
+    x = network.add(before, x) if before else x
     mean = network.add(ly.Mean(centre_axis, keep_dims=True), x)
     variance = network.add(ly.Mean(axis, True), network.add(ly.ElementwiseBinary("squared_difference"), x, mean))
     inverse = network.add(ly.ElementwiseUnary("rsqrt"), network.add(ly.Addition(), variance, np.float32(0.1)))
@@ -242,9 +263,22 @@ def attention(shape=(2, 3, 5, 4), axis=-1, also=None):
     return chain(scores, (ly.Addition(), mask), ly.Softmax(axis), (ly.BatchMatMul(), keys), shape=shape, also=also)
 
 
+def group_norm(groups):
+    """The image has 6 channels."""
+    norm = (ly.InstanceNormalization(layout="NCHW"), normal(groups), -normal(groups))
+    return chain(ly.Reshape((1, groups, -1)), norm, ly.Reshape(IMAGE))
+
+
 NORM = (ly.LayerNormalization(), normal(4), normal(4))
 FIRES += [
     ("recognize_layer_norm", spelled_norm(), "LayerNormalization"),
+    ("recognize_layer_norm", spelled_norm(before=FIRST), "Transpose LayerNormalization"),
+    (
+        "group_norm_by_channels",
+        group_norm(2),
+        "Reduce Reshape Reduce BroadcastTo Reshape ElementwiseBinary Reduce Reshape Reduce Activation ElementwiseUnary "
+        "ElementwiseBinary BroadcastTo Reshape ElementwiseBinary ElementwiseBinary ElementwiseBinary",
+    ),
     ("recognize_keras_layer_norm", spelled_norm(keras=True), "LayerNormalization"),
     ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Division(), normal(4))), "LayerNormalization"),
     ("fuse_attention", attention(), "Reshape Attention Reshape"),
@@ -255,6 +289,7 @@ SPARES += [
     ("recognize_keras_layer_norm", spelled_norm(centre_axis=2, keras=True)),
     ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Addition(), normal(6, 1)))),
     ("fold_scale_and_shift_into_norm", chain(NORM, (ly.Addition(), normal(4)), also=0)),
+    ("group_norm_by_channels", group_norm(4)),
     ("fuse_attention", attention(axis=2)),
     ("fuse_attention", attention(also=2)),
     ("fuse_attention", attention((1, 2, 200, 32))),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from neonsmith.graph import Graph
+from neonsmith.layers import Dequantize, Quantize
 from neonsmith.rewrites import (
     attention,
     broadcasting,
@@ -49,9 +50,11 @@ _TO_CHANNELS_LAST = (
 _SIMPLIFYING = (
     transposes.merge_transposes_over_reshape,
     transposes.transpose_to_reshape,
+    redundancy.drop_reshapes_around_product,
     convolutions.grouped_to_depthwise,
     convolutions.one_channel_depthwise_to_convolution,
 )
+_FINDING_NORMS = (norms.recognize_layer_norm, norms.recognize_keras_layer_norm)
 _FUSING = (
     fusion.merge_clamps,
     fusion.fuse_activation,
@@ -60,8 +63,7 @@ _FUSING = (
     fusion.fold_pad_into_convolution,
     fusion.fold_pad_into_pooling,
     redundancy.merge_reductions,
-    norms.recognize_layer_norm,
-    norms.recognize_keras_layer_norm,
+    *_FINDING_NORMS,
     norms.fold_scale_and_shift_into_norm,
     attention.fuse_attention,
 )
@@ -82,16 +84,18 @@ def rewrite(
     Without `simplify` there are only integer layers, lowering, constant folding and the removal of dead layers.
     """
     original, log = graph, [] if log is None else log
+    graph = _to_integers(graph, log)
     if simplify:
-        graph = _settle(graph, log, [*_TO_INTEGERS, convolutions.dilate_convolution])
-        graph = _settle(graph, log, [lower, broadcasting.drop_broadcast])
+        graph = _settle(graph, log, [convolutions.dilate_convolution, norms.group_norm_by_channels])
+        # Once transposes have sunk into a norm, it no longer runs along the last axis.
+        graph = _settle(graph, log, [lower, broadcasting.drop_broadcast, *(_FINDING_NORMS if fuse else ())])
         graph = _settle(graph, log, [*_TIDYING, *_TO_CHANNELS_LAST])
         graph = _settle(graph, log, _TIDYING, transposes.lift_transposes)
         graph = _settle(graph, log, [*_TIDYING, *_SIMPLIFYING, *(_FUSING if fuse else ())])
         if any(isinstance(node.layer, LOWERED_LATE) for node in graph):
             graph = _settle(graph, log, [lower_to_convolution_2d, *_TIDYING, *_SIMPLIFYING])
     else:
-        graph = apply(_settle(graph, log, _TO_INTEGERS), [lower_to_convolution_2d, *_MANDATORY], log)
+        graph = apply(graph, [lower_to_convolution_2d, *_MANDATORY], log)
     if fp16:
         graph = apply(graph, [options.to_float16(original, keep_float32)], log)
         graph = _settle(graph, log, _TIDYING)
@@ -106,7 +110,13 @@ def with_integer_layers(graph: Graph) -> Graph:
 
     Sums of floats can round a step away from sums of integers, so this is the graph that a program matches exactly.
     """
-    return _settle(graph, [], _TO_INTEGERS)
+    return _to_integers(graph, [])
+
+
+def _to_integers(graph: Graph, log: list[Rewrite]) -> Graph:
+    if not any(isinstance(node.layer, Quantize | Dequantize) for node in graph):
+        return graph
+    return apply(_settle(graph, log, _TO_INTEGERS), [quantization.sum_in_integers], log)
 
 
 def _settle(graph: Graph, log: list[Rewrite], rules: Sequence[Rule], *makers: Callable[[Graph], Rule]) -> Graph:

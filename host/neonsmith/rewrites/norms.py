@@ -1,4 +1,4 @@
-"""Rewrites that recognise a layer norm in the means and elementwise layers that exporters spell it with."""
+"""Rewrites that recognise norms in the layers that exporters spell them with."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from neonsmith.graph import Tensor
-from neonsmith.layers import Activation, ElementwiseBinary, ElementwiseUnary, LayerNormalization, Reduce
+from neonsmith.layers import (
+    Activation,
+    BroadcastTo,
+    ElementwiseBinary,
+    ElementwiseUnary,
+    InstanceNormalization,
+    LayerNormalization,
+    Reduce,
+    Reshape,
+)
 from neonsmith.layers.arithmetic import UNBOUNDED
 from neonsmith.rewrites.engine import Replacement, Site, rule
 from neonsmith.rewrites.fusion import as_affine
@@ -77,6 +86,40 @@ def fold_scale_and_shift_into_norm(site: Site, layer: Activation | ElementwiseBi
     if not np.isfinite(folded).all():
         return None
     return site.add(replace(norm.layer, axis=-1), x, *map(Tensor.constant, folded))
+
+
+@rule(Reshape)
+def group_norm_by_channels(site: Site, layer: Reshape) -> Replacement:
+    """PyTorch spells a group norm as an instance norm of [batch, groups, the rest], which needs channels-first data.
+
+    Means of each channel, and then of a group's channels, suit either layout.
+    """
+    norm = site.inner(site.inputs[0], InstanceNormalization)
+    split = site.producer(norm.inputs[0], Reshape) if norm else None
+    if not norm or not split or norm.layer.layout != "NCHW" or norm.output.rank != 3 or len(norm.inputs) != 3:
+        return None
+    (x,), (batch, groups, _) = split.inputs, norm.output.shape
+    if x.info != site.output.info or x.dtype != np.float32 or x.rank < 3 or not x.info.size:
+        return None
+    if x.shape[0] != batch or x.shape[1] % groups:
+        return None
+    grouped = batch, groups, x.shape[1] // groups
+
+    def binary(operation: str, a: Tensor, b: Tensor) -> Tensor:
+        return site.add(ElementwiseBinary(operation), a, b)
+
+    def means(y: Tensor) -> Tensor:
+        of_channels = site.add(Reduce("mean", tuple(range(2, x.rank))), y)
+        return site.add(Reduce("mean", (2,), keep_dims=True), site.reshape(of_channels, grouped))
+
+    def spread(y: Tensor) -> Tensor:
+        return site.reshape(site.add(BroadcastTo(grouped), y), (*x.shape[:2], *[1] * (x.rank - 2)))
+
+    gamma, beta = (site.reshape(factor, (factor.info.size, 1)) for factor in norm.inputs[1:])
+    mean = spread(means(x))
+    variance = site.add(Activation("linear", 1, norm.layer.epsilon), means(binary("squared_difference", x, mean)))
+    factor = spread(binary("multiply", site.add(ElementwiseUnary("rsqrt"), variance), gamma))
+    return binary("add", binary("multiply", binary("subtract", x, mean), factor), spread(beta))
 
 
 def _inverse_deviation(site: Site, y: Tensor) -> Deviation | None:

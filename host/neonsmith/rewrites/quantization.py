@@ -22,6 +22,7 @@ from neonsmith.rewrites.engine import Replacement, Site, rule
 from neonsmith.rewrites.fusion import as_clamp, in_turn
 
 _MOST_BIAS = 2**30  # leaves the other half of 32 bits to the sums
+_MOST_TERMS = 2**31 // 255**2  # whose sum is sure to fit 32 bits
 _MOVING = (
     Blocked,
     layers.ChannelShuffle,
@@ -119,6 +120,24 @@ def quantize_layer(site: Site, layer: Quantize) -> Replacement:
         changes["bounds"] = _on_steps(in_turn(node.layer.bounds, bounds), layer.quantization)
     result = site.attempt(replace(node.layer, **changes), *inputs)
     return result if result and result.info == site.output.info else None
+
+
+@rule(layers.BatchMatMul, layers.Convolution2d, layers.FullyConnected)
+def sum_in_integers(site: Site, layer: Weighted) -> Replacement:
+    """Quantisation-aware training quantises a product's operands, but often not its result. Its sums are scaled."""
+    x, weights = (_quantized(site, real) for real in site.inputs[:2])
+    if not (x and weights and weights.quantization) or {x.dtype.itemsize, weights.dtype.itemsize} != {1}:
+        return None
+    if layer.bounds != UNBOUNDED or site.node.macs > _MOST_TERMS * site.output.info.size:
+        return None
+    if not (sums := site.attempt(replace(layer, raw_sums=True), x, weights)):
+        return None
+    channels = (-1, 1, 1) if isinstance(layer, layers.Convolution2d) and layer.layout == "NCHW" else (-1,)
+    scales = Tensor.constant(np.float32(x.scale) * np.array(weights.quantization.scales, np.float32).reshape(channels))
+    result = site.add(layers.ElementwiseBinary("multiply"), site.add(layers.Cast("float32"), sums), scales)
+    for bias in site.inputs[2:]:
+        result = site.add(layers.ElementwiseBinary("add"), result, site.reshape(bias, channels))
+    return result
 
 
 def _integer_inputs(site: Site, node: Node) -> list[Tensor] | None:

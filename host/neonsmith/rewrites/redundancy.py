@@ -8,6 +8,7 @@ from neonsmith.layers import (
     Cast,
     Concat,
     Dequantize,
+    FullyConnected,
     Pad,
     Reduce,
     Reinterpret,
@@ -38,6 +39,17 @@ def remove_identity(site: Site, layer: Layer) -> Replacement:
 def merge_reshapes(site: Site, layer: Reshape) -> Replacement:
     first = site.producer(site.inputs[0], Reshape)
     return site.add(Reshape(site.output.shape), *first.inputs) if first else None
+
+
+@rule(Reshape)
+def drop_reshapes_around_product(site: Site, layer: Reshape) -> Replacement:
+    """Exporters flatten the data of a product and restore its result, which parts it from what it could take in."""
+    product = site.inner(site.inputs[0], FullyConnected)
+    flatten = site.producer(product.inputs[0], Reshape) if product else None
+    if not product or not flatten or flatten.inputs[0].shape != (*site.output.shape[:-1], flatten.output.shape[-1]):
+        return None
+    result = site.attempt(product.layer, *flatten.inputs, *product.inputs[1:])
+    return result if result and result.info == site.output.info else None
 
 
 @rule(Transpose)

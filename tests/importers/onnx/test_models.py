@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from neonsmith.optimizer import optimize
 from tests.harness import Case, check
-from tests.importers.onnx.models import assert_matches, imported, normal, parsed
+from tests.importers.onnx.models import assert_matches, floats, imported, ints, normal, parsed, stored
 from tests.rewriting import kinds
 
 
@@ -55,6 +55,26 @@ def test_a_dynamically_quantised_encoder(shared_models, tmp_path):
     graph = assert_matches(with_unsigned_weights(onnx.load(path)), inputs_for(path), tmp_path)
     products = {(type(node.layer).__name__, node.inputs[0].dtype.name) for node in graph if node.macs}
     assert products == {("FullyConnected", "uint8"), ("Attention", "float32")}
+
+
+@pytest.mark.parametrize("product", ["Conv<pads = [1, 1, 1, 1]>(d, w, b)", "MatMul(d, m)"])
+def test_a_product_whose_result_is_not_quantised_sums_integers(tmp_path, product):
+    text = f"""g (float[1,4,5,6] x) => (float[] y) {{
+        q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
+        w = DequantizeLinear<axis = 0>(filters, scales) m = DequantizeLinear(matrix, scales) y = {product} }}"""
+    weights = {"filters": stored(np.int8, 3, 4, 3, 3), "matrix": stored(np.int8, 6, 3), "scales": floats(1, 2, 3)}
+    model, inputs = parsed(text, s=np.float32(0.02), z=np.int8(-9), b=normal(3), **weights), {"x": normal(1, 4, 5, 6)}
+    assert_matches(model, inputs, tmp_path)
+    (workloads,) = check([Case(imported(model, tmp_path), inputs)], "cortex-a76", "neon")
+    assert [workload.kernel[:2] for workload in workloads if workload.macs] == ["s8"]
+
+
+def test_a_group_norm_stays_channels_last(tmp_path):
+    text = """g (float[2,6,4,5] x) => (float[] y) {
+        c = Conv(x, w) r = Reshape(c, grouped) n = InstanceNormalization(r, gamma, beta) s = Shape(c) u = Reshape(n, s)
+        y = Conv(u, w) }"""
+    model = parsed(text, w=normal(6, 6, 1, 1), grouped=ints(0, 2, -1), gamma=floats(2, -3), beta=floats(1, 4))
+    assert kinds(assert_matches(model, {"x": normal(2, 6, 4, 5)}, tmp_path)).split().count("Transpose") == 2
 
 
 NUMBERS = {
