@@ -30,6 +30,12 @@ def test_a_model_runs_under_dropbear_and_one_for_a_newer_core_is_refused(virtual
     assert result.profile.board["big_cores"] == [0, 1]
 
 
+def test_a_qemu_machines_time_is_not_passed_off_as_a_boards(virtual_board, neonsmith, tmp_path):
+    scaling(2).save(tmp_path / "model.nsn")
+    printed = neonsmith("run", tmp_path / "model.nsn", "-b", virtual_board.name, "--ssh-config", virtual_board.config)
+    assert "The board is a QEMU machine" in printed.out
+
+
 def test_a_run_is_repeated_if_the_connection_drops(sshd, proxy, board, doubler):
     board.run(doubler, {"x": X})
     proxy.reset()

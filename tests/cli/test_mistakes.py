@@ -59,6 +59,12 @@ def test_bad_usage(neonsmith, command):
     assert "Usage: neonsmith" in neonsmith(*command.split(), status=2).err
 
 
+def test_the_help_cuts_no_summary_short(neonsmith, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for words in (["--help"], ["boards", "--help"]):
+        assert "..." not in neonsmith(*words).out.partition("Commands:")[2]
+
+
 def test_an_unreachable_board(neonsmith):
     Path("config").touch()
     with socket.socket() as deaf:

@@ -12,6 +12,9 @@ from neonsmith.errors import BoardError
 from neonsmith.target import Target, known_cores
 
 ARM = 0x41  # "CPU implementer". Other makers' part numbers mean other cores.
+# Whether QEMU emulates the cores or lends real ones, a board cannot tell.
+QEMU_MODEL = "linux,dummy-virt"
+QEMU_WARNING = "The board is a QEMU machine. Unless it runs under KVM, its times say nothing of real cores."
 
 # The kernel's words for each feature. 32-bit programs use only the first two, even on a core that has more.
 FEATURES = {

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from neonsmith.cli.console import note
+from neonsmith.cli.console import complain
 from neonsmith.errors import NeonsmithError, UsageError
 
 # Each command's module, in the order of the help. Only the one that is asked for is imported.
@@ -66,5 +66,5 @@ def _common(
 
 
 def _fail(error: NeonsmithError) -> NoReturn:
-    note("error: " + "\n".join(line for line in str(error).splitlines() if line.strip()))
+    complain(error)
     sys.exit(error.exit_status)

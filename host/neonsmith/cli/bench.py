@@ -12,7 +12,7 @@ from neonsmith.boards import Board, connect, inventory
 from neonsmith.boards.protocol import MOST_ITERATIONS, MOST_THREADS
 from neonsmith.cli import options
 from neonsmith.cli.compiling import Compiling, compiles
-from neonsmith.cli.console import note, say
+from neonsmith.cli.console import complain, note, say
 from neonsmith.cli.measurements import show_details, show_runs
 from neonsmith.data.inputs import random_inputs, read_inputs
 from neonsmith.data.preparation import Preparation
@@ -67,7 +67,7 @@ def bench(
     toolchain: options.Toolchain = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Time models on boards: latency statistics, start-up, memory, and each layer's share."""
+    """Time models on boards. It gives latency statistics, start-up time, memory, and each layer's share."""
     settings = compiling.keywords() | {"toolchain": toolchain}
     variants = _swept(settings, sweep or ())
     counts: Sequence[int | None] = _counts("--threads", threads or (), 1, MOST_THREADS)
@@ -99,14 +99,14 @@ def bench(
                         runs.append(run)
                         show_details(run)
             except BoardError as error:
-                faults.append(f"{board_name}: {error}")
+                faults.append((board_name, error))
     finally:  # what has been measured outlives a later error, or Ctrl-C
         if output and runs:
             Results(runs=tuple(runs)).save(output)
     show_runs(runs)
     slower = [run for run in runs if baseline and _judge(run, earlier, threshold / 100)]
-    if faults:
-        note("\n".join(f"error: {fault}" for fault in faults))
+    for board_name, fault in faults:
+        complain(fault, board_name)
     raise typer.Exit(1 if slower else BoardError.exit_status if faults else 0)
 
 

@@ -118,7 +118,7 @@ def trust(
     fingerprint: Annotated[str | None, Option(metavar="SHA256:...", help="Accept only this key.")] = None,
     ssh_config: SshConfig = None,
 ) -> None:
-    """Record a new or reflashed board's host key in known_hosts, in place of any older one."""
+    """Accept a new or reflashed board's host key. It replaces any older one in known_hosts."""
     from neonsmith.boards.retry import retrying
     from neonsmith.boards.ssh.connection import Connection
 

@@ -29,7 +29,7 @@ def build(
     ] = None,
     toolchain: options.Toolchain = None,
 ) -> None:
-    """Compile a model for a core, to a program named run, its C sources, a header and libraries."""
+    """Compile a model to a program and a library. They come with a header, C sources and a Python module."""
     target, settings = Target.for_cpu(cpu), compiling.keywords()
     network = compiling.load(model)
     optimized = replace(optimize(network, target, **settings), name=name or network.name)

@@ -17,6 +17,12 @@ def note(text: str) -> None:
     print(_harmless(text), file=sys.stderr, flush=True)
 
 
+def complain(error: Exception, board: str = "") -> None:
+    """Print an error. Where a command works on several boards, `board` says whose it is."""
+    text = "\n".join(line for line in str(error).splitlines() if line.strip())
+    note(f"error: {board}: {text.removeprefix(f'On {board}: ')}" if board else f"error: {text}")
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[str] = ()) -> None:
     """Print a table, with the columns named in `right` aligned to the right. Only a terminal's width folds it."""
     from rich.console import Console

@@ -14,7 +14,7 @@ from neonsmith.boards import Board, connect, deployments
 from neonsmith.boards.deployments import DEFAULT_FOLDER, DEFAULT_KEEP, RESTART_SECONDS, Version
 from neonsmith.cli import options
 from neonsmith.cli.compiling import Compiling, compiles
-from neonsmith.cli.console import note, say, table
+from neonsmith.cli.console import complain, note, say, table
 from neonsmith.data.inputs import read_inputs
 from neonsmith.data.preparation import Preparation
 from neonsmith.errors import NeonsmithError, UsageError
@@ -28,7 +28,9 @@ Folder = Annotated[
 Restart = Annotated[
     str | None, Option("--restart", metavar="COMMAND", help="Run this after the switch, and switch back if it fails.")
 ]
-RestartTimeout = Annotated[int, Option("--restart-timeout", metavar="SECONDS", min=1, max=86400)]
+RestartTimeout = Annotated[
+    int, Option("--restart-timeout", metavar="SECONDS", min=1, max=86400, help="How long that command may take.")
+]
 
 
 @app.command()
@@ -50,7 +52,7 @@ def deploy(
     threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Install a model on boards as a library, test it there, and make it the current version."""
+    """Install a model on boards, as a library. It becomes the current version once it has passed a test there."""
     settings = compiling.keywords()
     network = compiling.load(model)
     given = read_inputs(network, files, Preparation()) if files else {}
@@ -85,7 +87,7 @@ def rollback(
     folder: Folder = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Make an earlier version current again, and repeat the restart command of the one that it replaces."""
+    """Make an earlier version current again. It repeats the restart command of the version that it leaves."""
 
     def switch(board: Board) -> None:
         number = deployments.rollback(
@@ -152,7 +154,7 @@ def _on_each(
         except NeonsmithError as error:
             if len(chosen) == 1:
                 raise
-            note(f"error: {name}: {error}")
+            complain(error, name)
             failures[name] = error.exit_status
     if failures:
         note(f"Failed on {len(failures)} of {len(chosen)} boards: {', '.join(failures)}.")

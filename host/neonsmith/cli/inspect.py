@@ -29,7 +29,7 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
     dot: Annotated[Path | None, Option(metavar="FILE", help="Draw the partitioned graph, for Graphviz.")] = None,
 ) -> None:
-    """Show a model's layers, rewrites, subgraphs, backends and memory, without compiling it."""
+    """Show what the compiler makes of a model. That is its layers, rewrites, subgraphs, backends and memory."""
     target, settings = Target.for_cpu(cpu), compiling.keywords()
     network = compiling.load(model)
     options.make_room([dot], [model])

@@ -36,7 +36,7 @@ def report(
         float, Option("--threshold", metavar="PERCENT", min=0, help="The smallest change that counts.")
     ] = THRESHOLD * 100,
 ) -> None:
-    """Show results as a table or an HTML page, compare each file with those before it, or export them."""
+    """Show, compare or export results. Each file is compared with those before it."""
     named = format_named(format_name) if format_name else None
     formats = {path: named or format_of(path) for path in output or ()}
     contents = read(files, threshold / 100)

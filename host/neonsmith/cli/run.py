@@ -65,7 +65,7 @@ def run(
     threads: options.Threads = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Compile a model for a board, run it there, and print the results."""
+    """Compile a model, run it on a board, and print the results."""
     settings = compiling.keywords()
     settings["simplify"] = not (dumped and compiling.no_fuse)  # or layers would merge, cancel and change their layout
     preparation = Preparation(

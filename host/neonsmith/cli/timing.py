@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from neonsmith.backends.partition import Fallback
 from neonsmith.boards import Result, Session
+from neonsmith.boards.probe import QEMU_MODEL, QEMU_WARNING
 from neonsmith.cli.console import counted, say, table
 from neonsmith.profile import Profile
 
@@ -45,5 +46,7 @@ def show_latency(result: Result, session: Session, warm: bool) -> None:
     core = "" if board.target.cpu in board.name else f" ({board.target.cpu})"
     how = f"the median of {counted(count, 'warm inference')}" if warm else "the first inference"
     caveat = " This is emulated time, which says nothing of a board's." if board.emulated else ""
+    if board.machine and board.machine.model == QEMU_MODEL:
+        caveat = f" {QEMU_WARNING}"
     where = f"{board.name}{core} with {counted(session.threads, 'thread')}"
     say(f"Latency: {result.latency_us.median / 1000:,.3f} ms on {where}, {how}.{caveat}")

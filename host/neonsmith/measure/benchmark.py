@@ -7,6 +7,7 @@ from typing import Any
 from neonsmith.boards import Board
 from neonsmith.boards.condition import HOT_CELSIUS, read_condition, spoilers
 from neonsmith.boards.lock import locked
+from neonsmith.boards.probe import QEMU_MODEL, QEMU_WARNING
 from neonsmith.boards.retry import retrying
 from neonsmith.graph import Array
 from neonsmith.measure import workloads
@@ -18,7 +19,6 @@ from neonsmith.toolchain import Program
 
 _MOST_PROFILED = 30  # inferences
 _DEFAULT_OPTIONS = {"backends": DEFAULT_BACKENDS, "fuse": True}  # any other is off or empty
-_VIRTUAL_MODEL = "linux,dummy-virt"  # QEMU's, whether it emulates the cores or lends real ones
 
 
 def benchmark(
@@ -94,5 +94,5 @@ def warnings(run: Run) -> Iterator[str]:
         yield f"The governor is {run.before.governor}, so the frequency may vary. `performance` holds it steady."
     if run.cores and run.threads > len(run.cores):
         yield f"There are more threads ({run.threads}) than cores to pin them to ({len(run.cores)})."
-    if run.board.get("model") == _VIRTUAL_MODEL:
-        yield "The board is a QEMU machine. Unless it runs under KVM, its times say nothing of real cores."
+    if run.board.get("model") == QEMU_MODEL:
+        yield QEMU_WARNING
