@@ -2,12 +2,13 @@
 
 from itertools import product
 
+import numpy as np
 import pytest
 
 from neonsmith.errors import ModelError
 from neonsmith.graph import Quantization, Tensor
-from tests.importers.tflite.comparing import Operands, assert_as_litert, imported
-from tests.tflite_builder import Model
+from tests.importers.tflite.comparing import Operands, assert_as_litert, imported, run
+from tests.tflite_builder import Model, run_litert
 
 BATCH, TIME, FEATURES, UNITS = 2, 4, 5, 8
 VARIANTS = [dict(zip(("cifg", "peephole", "projection", "norm"), on, strict=True)) for on in product((0, 1), repeat=4)]
@@ -76,6 +77,31 @@ def test_int8_lstm_is_exact(operator, options, variant):
     intermediates = [*gates, model.tensor((0,), "int8", hidden)]
     model.output(model.add(operator, [x, *weights, *states, *norms], "int8", output, None, intermediates, **options))
     assert_as_litert(model, *([make.q("int8", *shape).value] for _ in range(3)))
+
+
+@pytest.mark.parametrize(("exponent", "cell_bias"), [(-17, 0.02), (-7, 2.0)])
+def test_an_int8_lstm_with_a_very_small_or_large_cell_follows_the_float_one(exponent, cell_bias):
+    """The converter chooses such scales, and LiteRT's integer kernel then leaves out the cell's tanh."""
+    make, shape, data = Operands(), (BATCH, TIME, FEATURES), Quantization(0.02)
+    matrices, _, _ = lstm_weights(lambda *shape: make.q("int8", *shape, zero_point=0, scale=1e-4), None, make.f)
+    biases = [make.f(UNITS, low=-bound, high=bound) for bound in (1, 1, cell_bias, 1)]
+    x, hidden = make.q("int8", *shape).value, Quantization(min(4 * cell_bias, 1) / 128)
+    operator, options = "UNIDIRECTIONAL_SEQUENCE_LSTM", {"fused_activation_function": "TANH"}
+
+    floats = Model()
+    weights = [w.value * np.float32(w.scale) for w in matrices[:8]]
+    operands = [floats.input(shape), *weights, *[None] * 3, *biases, None, None]
+    floats.output(floats.add(operator, [*operands, *(floats.variable((BATCH, UNITS)) for _ in range(2))], **options))
+    (expected,) = run_litert(floats.to_bytes(), [x * np.float32(data.scale)])
+
+    model = Model()
+    operands = [model.input(shape, "int8", data), *matrices[:11], *((b / 2e-6).astype("int32") for b in biases)]
+    operands += [None, None, model.variable((BATCH, UNITS), "int8", hidden)]
+    operands.append(model.variable((BATCH, UNITS), "int16", Quantization(2.0**exponent)))
+    inner = [model.tensor((0,), "int8", hidden) for _ in range(5)]
+    model.output(model.add(operator, operands, "int8", hidden, None, inner, **options))
+    (actual,) = run(imported(model), [x])
+    assert abs(actual - expected / hidden.scale).max() < 2 < 20 < abs(actual).max()
 
 
 def test_hybrid_lstm():

@@ -77,7 +77,10 @@ class Int8Step(Composite):
         assert inner
         to_hidden = float(np.float32(2.0**-30 / inner.scale)), inner.zero_point
         result = Integers(_hidden, to_hidden, "int8", inner if extras.projection else hidden.quantization)
-        output = add(result, gate("output", cell), add(Squash("tanh", 15 + exponent), cell))
+        # The tanh takes from 0 to 6 integer bits. LiteRT has none for other cells, though its converter makes them.
+        bits = min(max(15 + exponent, 0), 6)
+        seen = cell if bits == 15 + exponent else add(Integers(rescale, (2.0 ** (15 + exponent - bits),)), cell)
+        output = add(result, gate("output", cell), add(Squash("tanh", bits), seen))
         if extras.projection and extras.projection_bias:
             ratio = _gate_scales(extras.projection, 1)[0] * np.float32(inner.scale) / np.float32(hidden.scale)
             finish = float(ratio), hidden.zero_point, _stored_clip(options.projection_clip, hidden)
@@ -118,8 +121,8 @@ def _cell_exponent(cell: Tensor) -> int:
     exponent = round(math.log2(cell.scale))
     fits = cell.dtype == np.int16 and not cell.zero_point and abs(math.log2(cell.scale) - exponent) < 1e-3
     require(
-        fits and -15 <= exponent <= -9,
-        "the cell must be int16, with a power of two from 2 ** -15 to 2 ** -9 as its scale",
+        fits and -24 <= exponent <= -1,
+        "the cell must be int16, with a power of two from 2 ** -24 to 2 ** -1 as its scale",
     )
     return exponent
 
