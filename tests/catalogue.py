@@ -101,6 +101,7 @@ def samples(dtype):
         (ly.Merge(), x, x, flag),
         *((layer, data(1, 8), *lstm) for layer in (ly.Lstm(), ly.QLstm(), ly.QuantizedLstm())),
         (ly.UnidirectionalSequenceLstm(), data(1, 3, 8), *lstm),
+        (ly.Scan([(ly.Maximum(), (0, 1))], (2, 2)), data(3, 8), data(8)),
         (ly.Rnn(), data(1, 3, 8), data(1, 8), ones(8, 8), ones(8, 8), ones(8)),
         (ly.Gru(), data(1, 3, 8), data(1, 8), ones(24, 8), ones(24, 8), ones(24), ones(24)),
     ]

@@ -42,6 +42,12 @@ def can_be_saved(kind: type[Layer]) -> bool:
     return kind is getattr(layers, kind.__name__, None) and kind is not layers.PreCompiled
 
 
+def _kinds(layer: Layer) -> Iterator[type[Layer]]:
+    yield type(layer)
+    for step, _ in layer.steps if isinstance(layer, layers.Scan) else ():
+        yield from _kinds(step)
+
+
 class Network:
     """A network under construction. Each layer is validated as it is added."""
 
@@ -134,7 +140,7 @@ class Network:
         """Write the network to one file, which `neonsmith.load` and every command read."""
         for node in self:
             problem = f"Layer {node.name!r} cannot be saved: a file holds only built-in layers, and no code."
-            require(can_be_saved(type(node.layer)), problem)
+            require(all(map(can_be_saved, _kinds(node.layer))), problem)
         try:
             Path(path).write_bytes(self._encoded())
         except OSError as error:

@@ -89,12 +89,10 @@ def _loop(node: Node, inputs: Sequence[Tensor], step: Graph, parts: Sequence[Wor
     shared_scratch = memory.reserve(max((part.scratch_bytes for part in parts), default=0))
     states = []
     for index, (outer, inner) in enumerate(zip(node.inputs, inputs, strict=True)):
-        if index < first:
-            memory.places[inner] = f"{memory.parameter(outer)} + time * {inner.info.nbytes}"
-        elif index < first + len(updates):
+        if first <= index < first + len(updates):
             states.append((memory.parameter(outer), memory.place(inner), inner.info.nbytes))
-        elif not inner.is_constant:
-            memory.places[inner] = memory.parameter(outer)
+        elif not inner.is_constant and (step.users(inner) or inner in step.results):
+            memory.places[inner] = memory.parameter(outer) + (f" + time * {inner.info.nbytes}" if index < first else "")
 
     functions: dict[str, str] = {}
     statements: list[str] = []
@@ -106,6 +104,11 @@ def _loop(node: Node, inputs: Sequence[Tensor], step: Graph, parts: Sequence[Wor
             statements.append(f"{name}({''.join(f'(void *)({p}), ' for p in places)}0, {part.rows});  // {part.kernel}")
 
     results = [memory.place(x) for x in (output, *updates)]
+    for index, update in enumerate(updates, 1):
+        if any(f"{results[index]} ".startswith(f"{place} ") for _, place, _ in states):  # which may change first
+            aside = memory.reserve(update.info.nbytes)
+            statements.append(f"memcpy({aside}, {results[index]}, {update.info.nbytes});")
+            results[index] = aside
     source = render(
         "recurrent/loop.c.j2",
         functions=[re.sub(r"\bKERNEL(?![A-Za-z0-9])", name, text).strip() for text, name in functions.items()],

@@ -15,6 +15,7 @@ import numpy as np
 
 from neonsmith.graph.attributes import attributes_of
 from neonsmith.graph.graph import Graph
+from neonsmith.graph.layer import Layer
 from neonsmith.graph.tensor import Tensor, TensorInfo
 
 MAGIC = b"neonsmith\0"
@@ -83,6 +84,8 @@ def encode(name: str, metadata: Mapping[str, Any], graph: Graph) -> bytes:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Layer):
+        return {"kind": type(value).__name__, "attributes": attributes_of(value)}
     if dataclasses.is_dataclass(value):
         return attributes_of(value)
     if isinstance(value, np.dtype):

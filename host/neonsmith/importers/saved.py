@@ -2,12 +2,14 @@
 
 import json
 import zlib
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from neonsmith import layers
 from neonsmith.errors import ModelError, UsageError, require
-from neonsmith.graph import Tensor
+from neonsmith.graph import Layer, Tensor
 from neonsmith.graph.attributes import construct
 from neonsmith.graph.saving import PREFIX, VERSION, Description, SavedLayer, SavedTensor
 from neonsmith.importers import limits
@@ -70,13 +72,22 @@ def _constants(described: tuple[SavedTensor, ...], data: memoryview) -> list[Ten
 
 
 def _add(network: Network, saved: SavedLayer, tensors: list[Tensor]) -> list[Tensor]:
-    known = saved.kind in layers.__all__ and can_be_saved(getattr(layers, saved.kind))
-    require(known, f"it has a layer of the kind {saved.kind!r}, which this neonsmith cannot load")
     with converting(saved.kind, saved.name):
-        layer = construct(getattr(layers, saved.kind), saved.attributes)
-        limits.check_attributes(layer)
+        layer = _layer(saved.kind, saved.attributes)
         inputs = [_numbered(tensors, number) for number in saved.inputs]
         return [_limited(x) for x in network.add_all(layer, *inputs, name=saved.name, backend=saved.backend)]
+
+
+def _layer(kind: str, attributes: Mapping[str, Any], depth: int = 1) -> Layer:
+    known = kind in layers.__all__ and can_be_saved(getattr(layers, kind))
+    require(known, f"it has a layer of the kind {kind!r}, which this neonsmith cannot load")
+    if kind == "Scan":
+        limits.check_nesting(depth)
+        steps = [(_layer(step["kind"], step["attributes"], depth + 1), read) for step, read in attributes["steps"]]
+        attributes = {**attributes, "steps": steps}
+    layer: Layer = construct(getattr(layers, kind), attributes)
+    limits.check_attributes(layer)
+    return layer
 
 
 def _numbered(tensors: list[Tensor], number: int) -> Tensor:

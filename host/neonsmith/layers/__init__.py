@@ -50,6 +50,7 @@ from neonsmith.layers.lstm import Lstm, QLstm, QuantizedLstm, UnidirectionalSequ
 from neonsmith.layers.matrix import BatchMatMul, FullyConnected
 from neonsmith.layers.normalization import InstanceNormalization, L2Normalization, LayerNormalization, Normalization
 from neonsmith.layers.pooling import Pooling2d, Pooling3d
+from neonsmith.layers.recurrence import Scan
 from neonsmith.layers.recurrent import Gru, Rnn
 from neonsmith.layers.reduction import ArgMinMax, CumulativeSum, Mean, Reduce, TopK
 from neonsmith.layers.reshaping import Permute, Reinterpret, Reshape, Transpose
@@ -130,6 +131,7 @@ __all__ = [
     "Resize",
     "ReverseV2",
     "Rnn",
+    "Scan",
     "ScatterElements",
     "ScatterNd",
     "Select",

@@ -7,6 +7,7 @@ import numpy as np
 
 from neonsmith.errors import require
 from neonsmith.graph import Add, Array, Composite, Layer, Tensor, TensorInfo
+from neonsmith.graph.attributes import attributes_of, construct
 from neonsmith.graph.layer import bare, several
 from neonsmith.layers.elementwise import Activation, Comparison, Select
 from neonsmith.layers.reshaping import Reshape, Transpose
@@ -61,12 +62,44 @@ class Routine(Composite):
     """Layers in turn, each with the numbers of its inputs among the routine's own and then the results so far."""
 
     steps: tuple[tuple[Layer, tuple[int, ...]], ...]
+    results: tuple[int, ...] = (-1,)
 
     def expand(self, add: Add, *inputs: Tensor) -> Tensor:
         values = list(inputs)
+
+        def numbered(numbers: Sequence[int]) -> tuple[Tensor, ...]:
+            require(all(-len(values) <= n < len(values) for n in numbers), "it reads a tensor before that exists")
+            return tuple(values[number] for number in numbers)
+
         for layer, numbers in self.steps:
-            values.append(add(layer, *(values[number] for number in numbers)))
-        return values[-1]
+            values += several(add, layer, *numbered(numbers))
+        return bare(numbered(self.results))
+
+
+@dataclass(frozen=True)
+class Scan(Composite):
+    """A loop along the first axis of its first `sequences` inputs. Then come the states, and then any other inputs.
+
+    Each of `steps` is a layer and the numbers of its inputs. The Scan's own inputs are numbered from 0, with one
+    element in place of each sequence, and the steps' outputs follow. `results` numbers an iteration's output, and then
+    each state's next value. The Scan gives the outputs, stacked along a first axis, and then the last states.
+    """
+
+    steps: tuple[tuple[Layer, tuple[int, ...]], ...]
+    results: tuple[int, ...]
+    sequences: int = 1
+
+    def expand(self, add: Add, *inputs: Tensor) -> Tensor:
+        counts = self.results and 0 < self.sequences <= len(inputs) - len(self.results) + 1
+        require(counts, "it needs a sequence, an output, and a state for each further result")
+        lengths = {x.shape[:1] for x in inputs[: self.sequences]}
+        require(len(lengths) == 1 and lengths != {()}, "the sequences must have first axes of one length")
+        require(not any(layer.opaque for layer, _ in self.steps), "a step cannot be a layer that only a backend knows")
+        steps = tuple((construct(type(layer), attributes_of(layer)), numbers) for layer, numbers in self.steps)
+        return add(Recurrence(Routine(steps, self.results), self.sequences), *inputs)
+
+    def macs(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> int:
+        return step_macs(self, inputs)
 
 
 def step_macs(layer: Layer, inputs: Sequence[Tensor]) -> int:
