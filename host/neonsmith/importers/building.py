@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,7 +26,7 @@ class Builder:
     def __init__(self, name: str, folds_weights: bool = False) -> None:
         self.network = Network(name)
         self._folds_weights = folds_weights
-        self._layers = 0
+        self._layers = count(1)
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike, quantization: Quantization | None = None) -> Tensor:
         limits.check_tensor(name, shape, np.dtype(dtype).itemsize)
@@ -45,8 +46,13 @@ class Builder:
 
     def count_layer(self) -> None:
         """Count a step of importing that adds no layer as one, so that every loop ends."""
-        self._layers += 1
-        limits.check_layers(self._layers)
+        limits.check_layers(next(self._layers))
+
+    def apart(self) -> "Builder":
+        """Return the builder of another network, whose layers count towards this one's limit."""
+        builder = Builder(self.network.name, self._folds_weights)
+        builder._layers = self._layers
+        return builder
 
 
 def _is_foldable(tensor: Tensor, most: int) -> bool:

@@ -228,6 +228,9 @@ def windows():
             for options in ({}, {"align_corners": True}, {"half_pixel_centers": True}):
                 yield name, [x(1, 3, 5, 2, dtype=dtype), [7, 4]], options
         yield "TOPK_V2", [x(3, 9, dtype=dtype), 4], {"outputs": (None, "int32")}
+    pixels = fed(i(1, 8, 7, 3, low=0, high=256, dtype="uint8"))
+    yield "RESIZE_BILINEAR", [pixels, [5, 9]], {"half_pixel_centers": True}
+    yield "AVERAGE_POOL_2D", [pixels], window
     yield "L2_POOL_2D", [x(1, 8, 7, 3)], {**window, "padding": "SAME"}
     for dtype in ("float32", "int32"):
         yield "REDUCE_PROD", [x(3, 4, dtype=dtype), 1], {"keep_dims": True}
@@ -300,6 +303,12 @@ def moving():
     masks = {"ellipsis_mask": 1, "new_axis_mask": 2, "shrink_axis_mask": 4}
     yield "STRIDED_SLICE", [x(2, 3, 4), [0, 0, 1], [0, 0, 2], [1, 1, 1]], masks
     yield "STRIDED_SLICE", [x(7, 9, 2), [5, -8], [-99, 99], [-2, 3]], {}
+    for start, more in (
+        ([2, 0, -1], {"shrink_axis_mask": 5, "begin_mask": 2, "end_mask": 2}),
+        ([0, 0, 3], masks),
+        ([1, 0, 2], {"shrink_axis_mask": 5, "ellipsis_mask": 2}),
+    ):
+        yield "STRIDED_SLICE", [x(3, 4, 5, 6), fed(np.int32(start)), fed(np.int32(start) + 1), [1, 1, 1]], more
     yield "STRIDED_SLICE", [x(7, 9), [1, -6], [3, 4], [1, 2]], {"offset": True}
 
 

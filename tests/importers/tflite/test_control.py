@@ -35,33 +35,6 @@ def test_branches_must_give_one_shape():
         imported(branching(otherwise=("TILE", [2])))
 
 
-def looping(limit):
-    """Return a model that adds up the first rows of its input, as a converted Keras loop does."""
-    model = Model()
-    test, body = model.subgraph(), model.subgraph()
-    counter, _, _ = test.input((), "int32"), test.input((3,)), test.input((5, 3))
-    test.output(test.add("LESS", [counter, np.int32(limit or 0)], dtype="bool"))
-    counter, total, rows = body.input((), "int32"), body.input((3,)), body.input((5, 3))
-    row = body.add("GATHER", [rows, counter])
-    body.output(body.add("ADD", [counter, np.int32(1)]), body.add("ADD", [body.add("TANH", [total]), row]), rows)
-    start = [np.int32(0) if limit else model.input((), "int32"), np.zeros(3, np.float32), model.input((5, 3))]
-    subgraphs = {"cond_subgraph_index": test.index, "body_subgraph_index": body.index}
-    model.output(model.add("WHILE", start, outputs=("int32", "float32", "float32"), **subgraphs)[1])
-    return model
-
-
-def test_a_counted_loop_is_unrolled():
-    assert_as_litert(looping(4), [Operands().f(5, 3)])
-
-
-@pytest.mark.parametrize(
-    ("limit", "message"), [(None, "depends on the model's inputs"), (2**30, "more than 1,024 times")]
-)
-def test_other_loops_are_refused(limit, message):
-    with pytest.raises(ModelError, match=message):
-        imported(looping(limit))
-
-
 def composite(model, index):
     model.output(model.add("STABLEHLO_COMPOSITE", [model.input((3,))], name="a.b", decomposition_subgraph_index=index))
     return model

@@ -11,7 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import Quantization
 from neonsmith.network import Metadata, Normalization
-from tests.importers.tflite.comparing import Operands, assert_as_litert, assert_same, imported, run
+from tests.importers.tflite.comparing import USUAL_KERNELS, Operands, assert_as_litert, assert_same, imported, run
 from tests.tflite_builder import Model, run_litert
 
 
@@ -63,6 +63,25 @@ def test_weights_of_four_bits():
     x = model.input((4, 10), "int8", Quantization(0.1, 2))
     model.output(model.add("FULLY_CONNECTED", [x, weights, None], quantization=Quantization(0.5)))
     assert_as_litert(model, [make.q("int8", 4, 10).value])
+
+
+@pytest.mark.parametrize(("operator", "tolerance"), [("EMBEDDING_LOOKUP", 1e-6), ("FULLY_CONNECTED", 0.01)])
+def test_weights_with_a_scale_for_each_block(operator, tolerance):
+    """LiteRT's product quantises its data too."""
+    make, model = Operands(), Model()
+    weights = model.constant(make.i(4 * 32, low=0, high=256, dtype="uint8"))
+    blocks = schema.BlockwiseQuantizationT(model.constant(make.f(4, 2, low=0.1).astype(np.float16)), -1, 32)
+    table = model.table.tensors[weights]
+    table.type, table.shape = schema.TensorType.INT4, [4, 64]
+    table.quantization = schema.QuantizationParametersT(
+        detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=blocks
+    )
+    values = make.f(3, 64) if operator == "FULLY_CONNECTED" else np.int32([3, 0])
+    model.output(model.add(operator, [model.input(values.shape, values.dtype), weights], "float32"))
+    assert_as_litert(model, [values], tolerance=tolerance, kernels=USUAL_KERNELS)
+    blocks.zeroPoints = 0
+    with pytest.raises(ModelError, match="blocks have zero points"):
+        imported(model)
 
 
 def test_a_channel_of_zeros_may_have_no_scale():

@@ -1,5 +1,4 @@
 import re
-import struct
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +48,16 @@ def test_hybrid_products_quantise_their_data_as_litert_does(operator, data, shap
     assert_as_litert(*one_operator(operator, [fed(make.f(*data)), weights, make.f(4)], **options))
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "options"),
+    [((40, 4), None, {}), ((1, 40, 4), 2, {"asymmetric_quantize_inputs": True}), ((4, 40), 0, {"adj_y": True})],
+)
+def test_so_does_a_batch_of_products_with_one_matrix(shape, axis, options):
+    make = Operands()
+    operands = [fed(make.f(2, 3, 40)), make.q("int8", *shape, axis=axis, zero_point=0)]
+    assert_as_litert(*one_operator("BATCH_MATMUL", operands, **options))
+
+
 def test_hybrid_depthwise_weights_are_as_their_real_values():
     make, operator, options = Operands(), "DEPTHWISE_CONV_2D", {**STEP, "depth_multiplier": 1}
     x, weights, bias = fed(make.f(1, 5, 5, 4)), make.q("int8", 1, 3, 3, 4, axis=3, zero_point=0), make.f(4)
@@ -63,19 +72,6 @@ def test_hybrid_weights_that_are_declared_unsigned_are_signed():
     signed = make.q("int8", 4, 40, zero_point=0)
     weights = Tensor.constant(signed.value.view(np.uint8), signed.quantization)
     assert_as_litert(*one_operator("FULLY_CONNECTED", [fed(make.f(2, 40)), weights, make.f(4)]), tolerance=0.02)
-
-
-@pytest.mark.parametrize(
-    ("padding", "kernel", "size"), [("SAME", 2, (8, 18)), ("SAME", 4, (8, 18)), ("VALID", 3, (9, 18))]
-)
-def test_mediapipes_transposed_convolution_is_the_builtin_one(padding, kernel, size):
-    make = Operands()
-    x, weights, bias = fed(make.f(1, 4, 6, 3)), make.f(5, kernel, kernel, 3), make.f(5)
-    raw = struct.pack("<3i", {"SAME": 1, "VALID": 2}[padding], 3, 2)
-    model, inputs = one_operator("Convolution2DTransposeBias", [x, weights, bias], raw=raw)
-    options = {"padding": padding, "stride_w": 3, "stride_h": 2, "dtype": "float32"}
-    expected = run_operator("TRANSPOSE_CONV", [[1, *size, 5], weights, x, bias], **options)
-    assert_same(run(imported(model), inputs), expected)
 
 
 @pytest.mark.parametrize(("shape", "lengths"), [((5, 1, 25), (1, 32)), ((2, 5, 9), (4, 8)), ((3, 2), (8, 2))])

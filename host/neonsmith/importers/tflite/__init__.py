@@ -11,6 +11,8 @@ from neonsmith.importers.tflite import (  # noqa: F401
     detection,
     elementwise,
     indexing,
+    loops,
+    mediapipe,
     moving,
     recurrent,
     shapes,

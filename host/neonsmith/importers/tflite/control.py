@@ -1,17 +1,14 @@
-"""Converts control flow, which is inlined, and resource variables, which become states."""
+"""Converts branches and calls, which are inlined, and resource variables, which become states."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from neonsmith import layers
-from neonsmith.errors import ModelError, require
+from neonsmith.errors import require
 from neonsmith.graph import Tensor, evaluate
-from neonsmith.importers import limits
-from neonsmith.importers.building import Builder
 from neonsmith.importers.tflite.file import text
-from neonsmith.importers.tflite.operation import Handle, Operation, Value, converts
-from neonsmith.importers.tflite.walk import Walk
+from neonsmith.importers.tflite.operation import Handle, Operation, Value, converts, plain
 
 
 @converts("IF", note="on a run-time condition both branches run, and must give equal shapes")
@@ -23,21 +20,8 @@ def branch(op: Operation, condition: Tensor, *inputs: Value) -> Sequence[Value]:
     assignments = op.walk.assignments
     sides = list(zip(op.walk.call(then, inputs), op.walk.call(otherwise, inputs), strict=True))
     require(op.walk.assignments == assignments, "its condition comes at run time, and a branch changes a variable")
-    require(all(_plain(a).info == _plain(b).info for a, b in sides), "its branches give different shapes or types")
-    return [op.add(layers.Select(), flag, _plain(a), _plain(b)) for a, b in sides]
-
-
-@converts("WHILE", note="unrolled, so the number of iterations must not depend on the inputs")
-def loop(op: Operation, *inputs: Value) -> Sequence[Value]:
-    test, body = op.option("cond_subgraph_index"), op.option("body_subgraph_index")
-    values: Sequence[Value] = inputs
-    for _ in range(limits.ITERATIONS + 1):
-        (condition,) = map(_plain, op.walk.call(test, values))
-        require(condition.is_constant, "the number of its iterations depends on the model's inputs")
-        if not condition.value.item():
-            return values
-        values = op.walk.call(body, values)
-    raise ModelError(f"it runs more than {limits.ITERATIONS:,} times, which is the limit")
+    require(all(plain(a).info == plain(b).info for a, b in sides), "its branches give different shapes or types")
+    return [op.add(layers.Select(), flag, plain(a), plain(b)) for a, b in sides]
 
 
 @converts("STABLEHLO_COMPOSITE", note="through its decomposition")
@@ -48,8 +32,7 @@ def composite(op: Operation, *inputs: Tensor) -> Sequence[Value]:
 
 @converts("CALL_ONCE", note="run while compiling")
 def call_once(op: Operation) -> Sequence[Value]:
-    once = Walk(op.walk.file, Builder(op.name))
-    once.depth = op.walk.depth
+    once = op.walk.apart()
     once.call(op.option("init_subgraph_index"), [])
     assigned = {key: value for key, value in once.variables.items() if isinstance(key, Handle)}
     for handle, value in assigned.items():
@@ -79,9 +62,3 @@ def read_variable(op: Operation, handle: Handle) -> Tensor:
 def assign_variable(op: Operation, handle: Handle, value: Tensor) -> Sequence[Value]:
     op.walk.assign(handle, value)
     return []
-
-
-def _plain(value: Value) -> Tensor:
-    if not isinstance(value, Tensor):
-        raise ModelError("it has a resource or a complex tensor where a plain tensor must be")
-    return value

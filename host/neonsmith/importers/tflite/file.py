@@ -11,9 +11,10 @@ from typing import Any
 import flatbuffers
 import numpy as np
 import tflite
+from flatbuffers.number_types import Int32Flags
 
 from neonsmith.errors import ModelError, require
-from neonsmith.graph import Quantization, Shape, Tensor
+from neonsmith.graph import Array, Quantization, Shape, Tensor
 from neonsmith.importers import limits
 from neonsmith.importers.tflite.constants import decode, element_type
 
@@ -27,6 +28,7 @@ _OPERATORS = names_of(tflite.BuiltinOperator)
 _OPTIONS, _MORE_OPTIONS = names_of(tflite.BuiltinOptions), names_of(tflite.BuiltinOptions2)
 _EMPTY_TABLE = struct.pack("<HHi", 4, 4, 4)
 _EXTERNAL_BUFFER_SLOT = 10
+_BLOCKWISE = 2  # a kind of QuantizationDetails that is newer than the tflite package
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class ModelFile:
         key = subgraph.index, index
         if key not in self._declarations:
             with reading():
-                self._declarations[key] = self._declare(item(self._root.Subgraphs(subgraph.index), "Tensors", index))
+                self._declarations[key] = self._declare(self._root.Subgraphs(subgraph.index), index)
         return self._declarations[key]
 
     def signatures(self) -> dict[str, Signature]:
@@ -135,7 +137,8 @@ class ModelFile:
         """Return bytes that follow the flatbuffer in the file."""
         return np.frombuffer(self.content, np.uint8, size, offset).data
 
-    def _declare(self, table: Any) -> Declaration:
+    def _declare(self, subgraph: Any, index: int) -> Declaration:
+        table = item(subgraph, "Tensors", index)
         name, kind = text(table.Name()), TYPES.get(table.Type(), f"number {table.Type()}")
         shape = _indices(table, "Shape")
         limits.check_tensor(name, shape, 1)
@@ -149,20 +152,33 @@ class ModelFile:
         try:
             # A bias's scale follows from those of the data and the weights, and files often state it wrongly.
             is_plain = not re.fullmatch(r"u?int\d+", kind) or (is_constant and kind in ("int32", "int64"))
-            quantization = None if is_plain else _quantization(table.Quantization(), len(shape))
+            parameters = None if is_plain else table.Quantization()
+            by_blocks = is_constant and parameters and parameters.DetailsType() == _BLOCKWISE
+            quantization = None if by_blocks else _quantization(parameters, len(shape))
             constant = None
             if is_constant:
-                limits.check_tensor(name, shape, element_type(kind).itemsize)
-                constant = Tensor.constant(decode(data, kind, shape, sparsity), quantization, name)
+                limits.check_tensor(name, shape, 4 if by_blocks else element_type(kind).itemsize)
+                values = decode(data, kind, shape, sparsity)
+                values = self._real(subgraph, values, parameters.Details()) if by_blocks else values
+                constant = Tensor.constant(values, quantization, name)
                 self._unpacked_bytes += constant.info.nbytes if constant.value.flags.writeable else 0
                 limits.check_file(self._unpacked_bytes)
         except ModelError as error:
             raise ModelError(f"in the tensor {name!r}: {error}") from None
         return Declaration(name, kind, shape, open_shape, quantization, table.IsVariable(), constant)
 
+    def _real(self, subgraph: Any, stored: Array, details: Any) -> Array:
+        """Return what weights mean that have a scale for each block of their rows. Another tensor holds the scales."""
+        scales, zero_points, size = (details.GetSlot(place, 0, Int32Flags) for place in (4, 6, 8))
+        require(zero_points < 0 and not details.Offset(10), "its blocks have zero points, or span several axes")
+        table = item(subgraph, "Tensors", scales)
+        factors = decode(self._buffer(table.Buffer()), TYPES[table.Type()], _indices(table, "Shape"), None)
+        require(factors.size * size == stored.size, f"{factors.size} scales do not fit its blocks of {size}")
+        return (stored.reshape(-1, size) * factors.reshape(-1, 1).astype(np.float32)).reshape(stored.shape)
+
     def _operator(self, table: Any) -> Operator:
         entry = item(self._root, "OperatorCodes", table.OpcodeIndex())
-        code = max(entry.DeprecatedBuiltinCode(), entry._tab.GetSlot(10, 0, flatbuffers.number_types.Int32Flags))
+        code = max(entry.DeprecatedBuiltinCode(), entry._tab.GetSlot(10, 0, Int32Flags))
         kind = _OPERATORS.get(code, f"builtin operator {code}")
         custom = b""
         if kind == "CUSTOM":
@@ -212,7 +228,7 @@ def _indices(table: Any, field: str) -> tuple[int, ...]:
 def _quantization(table: Any, rank: int) -> Quantization | None:
     if table is None:
         return None
-    require(not table.DetailsType(), "its quantisation is by blocks or custom, and not by tensor or by channel")
+    require(not table.DetailsType(), "its quantisation is not by tensor, by channel or by blocks of a row")
     if not table.ScaleLength():
         return None
     scales, zero_points = table.ScaleAsNumpy(), table.ZeroPointAsNumpy() if table.ZeroPointLength() else 0

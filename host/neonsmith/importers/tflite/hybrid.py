@@ -38,10 +38,12 @@ def hybrid_product(
     sums = op.add(layer, quantized, Tensor.constant(weights.value, name=weights.name))
     if zero_point:
         totals = Tensor.constant(weights.value.reshape(weights.shape[0], -1).sum(1, np.int32))
-        sums = _binary(op, "subtract", sums, _binary(op, "multiply", op.step(layers.Cast("int32"), zero_point), totals))
-    scales = _binary(op, "multiply", scale, Tensor.constant(np.array(weights.quantization.scales, np.float32)))
-    result = _binary(op, "multiply", op.step(layers.Cast("float32"), sums), scales)
-    return op.clamp(_binary(op, "add", result, op.reshape(bias, (-1,))) if bias else result)
+        sums = op.arithmetic(
+            "subtract", sums, op.arithmetic("multiply", op.step(layers.Cast("int32"), zero_point), totals)
+        )
+    scales = op.arithmetic("multiply", scale, Tensor.constant(np.array(weights.quantization.scales, np.float32)))
+    result = op.arithmetic("multiply", op.step(layers.Cast("float32"), sums), scales)
+    return op.clamp(op.arithmetic("add", result, op.reshape(bias, (-1,))) if bias else result)
 
 
 def _quantized(
@@ -54,22 +56,17 @@ def _quantized(
 
     lowest, highest = (op.step(layers.Reduce(extreme, axes, keep_dims=True), x) for extreme in ("min", "max"))
     below, above = (
-        _binary(op, "maximum", op.step(layers.ElementwiseUnary("neg"), lowest), 0),
-        _binary(op, "maximum", highest, 0),
+        op.arithmetic("maximum", op.step(layers.ElementwiseUnary("neg"), lowest), 0),
+        op.arithmetic("maximum", highest, 0),
     )
-    span = _binary(op, "maximum", _binary(op, "add" if asymmetric else "maximum", below, above), 1e-30)
-    scale = _binary(op, "divide", span, 255 if asymmetric else 127)
-    steps, zero_point = _binary(op, "multiply", x, _binary(op, "divide", 1, scale)), None
+    span = op.arithmetic("maximum", op.arithmetic("add" if asymmetric else "maximum", below, above), 1e-30)
+    scale = op.arithmetic("divide", span, 255 if asymmetric else 127)
+    steps, zero_point = op.arithmetic("multiply", x, op.arithmetic("divide", 1, scale)), None
     if asymmetric:
-        zero_point = _binary(op, "subtract", rounded(_binary(op, "divide", below, scale)), 128)
-        steps = _binary(op, "add", steps, zero_point)
+        zero_point = op.arithmetic("subtract", rounded(op.arithmetic("divide", below, scale)), 128)
+        steps = op.arithmetic("add", steps, zero_point)
     return (
         op.step(layers.Cast("int8"), op.step(layers.Activation("bounded_relu", 127, -128), rounded(steps))),
         scale,
         zero_point,
     )
-
-
-def _binary(op: Operation, operation: str, *operands: Tensor | float) -> Tensor:
-    tensors = (value if isinstance(value, Tensor) else Tensor.constant(np.float32(value)) for value in operands)
-    return op.step(layers.ElementwiseBinary(operation), *tensors)

@@ -1,6 +1,7 @@
 """Converts the operators that move elements to places that are known when compiling."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,8 @@ from neonsmith.graph import Tensor
 from neonsmith.importers.spelling import integer, integers
 from neonsmith.importers.tflite.operation import Operation, converts, pairs
 from neonsmith.layers.axes import positive_axis, resized
+
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 moves = partial(converts, by_parts=True)
 
@@ -48,7 +51,8 @@ def transpose(op: Operation, x: Tensor, order: Tensor) -> Tensor:
 @moves("CONCATENATION")
 def concatenation(op: Operation, first: Tensor, *others: Tensor) -> Tensor:
     quantization = op.quantization if first.quantization else None
-    return op.clamp(op.add(layers.Concat(op.option("axis"), quantization=quantization), first, *others))
+    parts = [x for x in (first, *others) if x.info.size] or [first, *others]
+    return op.clamp(op.add(layers.Concat(op.option("axis"), quantization=quantization), *parts))
 
 
 @moves("PACK")
@@ -85,15 +89,32 @@ def slice_block(op: Operation, x: Tensor, begin: Tensor, size: Tensor) -> Tensor
     return op.add(layers.DynamicSlice(sizes), x, begin)
 
 
-@moves("STRIDED_SLICE")
+@moves("STRIDED_SLICE", note="only single indices can be computed at run time, as in `x[:, i]`")
 def strided_slice(op: Operation, x: Tensor, begin: Tensor, end: Tensor, stride: Tensor) -> Tensor:
+    masks = {name: op.option(name) for name in MASKS}
+    steps = integers(stride, "stride")
+    ranges = ~(masks["shrink_axis_mask"] | masks["ellipsis_mask"] | masks["new_axis_mask"]) % 2 ** len(steps)
+    if not (begin.is_constant and end.is_constant) and not ranges & ~(masks["begin_mask"] & masks["end_mask"]):
+        return _indexed(op, x, begin, layers.StridedSlice((None,) * len(steps), (None,) * len(steps), steps, **masks))
     starts, ends = integers(begin, "start"), integers(end, "end")
     if op.option("offset"):
         starts = tuple(start + size * (start < 0) for start, size in zip(starts, x.shape, strict=False))
         ends = tuple(start + length for start, length in zip(starts, ends, strict=True))
-    masks = {name: op.option(name) for name in ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")}
-    masks["shrink_axis_mask"] = op.option("shrink_axis_mask")
-    return op.add(layers.StridedSlice(starts, ends, integers(stride, "stride"), **masks), x)
+    return op.add(layers.StridedSlice(starts, ends, steps, **masks), x)
+
+
+def _indexed(op: Operation, x: Tensor, begin: Tensor, layer: layers.StridedSlice) -> Tensor:
+    """Take whole axes first, and then from each axis that shrinks the one index that `begin` has for it."""
+    op.implied("offset")
+    x = op.step(replace(layer, shrink_axis_mask=0), x)
+    shrinking = layer.shrink_axis_mask & ~(layer.new_axis_mask | layer.ellipsis_mask)
+    spread = x.rank - len(layer.begin)  # the further axes that an ellipsis stands for
+    for entry in reversed(range(len(layer.begin))):
+        if shrinking & (bit := 1 << entry):
+            index = op.step(layers.Gather(), begin, np.array(entry, np.int32))
+            axis = entry + spread * (0 < layer.ellipsis_mask < bit)
+            x = op.add(layers.Gather(axis), x, np.zeros((), np.int32) if layer.begin_mask & bit else index)
+    return x
 
 
 @moves("REVERSE_V2")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 
 from neonsmith import layers
-from neonsmith.errors import require
-from neonsmith.graph import Quantization, Tensor
+from neonsmith.errors import ModelError, require
+from neonsmith.graph import Array, Quantization, Tensor
 from neonsmith.importers.building import Builder
 from neonsmith.importers.spelling import Spelling, integers
 from neonsmith.importers.tflite.file import Declaration, Operator, names_of
@@ -99,6 +100,25 @@ class Operation(Spelling):
         """Accept options that only repeat what the tensors say, or that choose between kernels of one meaning."""
         self.read.update(names)
 
+    def custom_numbers(self, *required: str) -> dict[str, Any]:
+        """Return a custom operator's options. TensorFlow's own attributes are among them, and LiteRT ignores those."""
+        content = self.operator.custom_options
+        try:
+            options = flexbuffers.GetRoot(content).AsMap
+            require(len(options) <= len(content), "its options are damaged")
+            values = {key.AsKey: value for key, value in zip(options.Keys, options.Values, strict=True)}
+            numbers = {name: value.Value for name, value in values.items() if value.IsNumeric or value.IsBool}
+        except Exception as error:  # The library fails in many ways on damaged bytes, some of them assertions.
+            raise ModelError("its options are damaged") from error
+        missing = [name for name in required if name not in numbers]
+        require(not missing, f"it lacks the options {', '.join(missing)}")
+        return numbers
+
+    def arithmetic(self, operation: str, *operands: Tensor | Array | float) -> Tensor:
+        """Add a binary step, whose plain numbers are float32."""
+        given = (value if isinstance(value, Tensor) else np.asarray(value, np.float32) for value in operands)
+        return self.step(layers.ElementwiseBinary(operation), *given)
+
     def activation(self, known: Sequence[str]) -> str:
         code = self.option("fused_activation_function")
         name = ACTIVATIONS.get(code, str(code))
@@ -124,6 +144,12 @@ class Operation(Spelling):
             # The first hybrid models declared their signed weights as uint8.
             x = Tensor.constant(x.value.view(np.int8), x.quantization, x.name)
         return x if x.dtype == np.float32 else self.step(layers.Dequantize(), x)
+
+
+def plain(value: Value) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise ModelError("it has a resource or a complex tensor where a plain tensor must be")
+    return value
 
 
 def pairs(x: Tensor, what: str) -> tuple[tuple[int, int], ...]:

@@ -32,14 +32,24 @@ class Walk:
         """Add the layers of a subgraph, and return its outputs."""
         subgraph = self.file.subgraph(index)
         require(len(inputs) == len(subgraph.inputs), f"subgraph {index} takes {len(subgraph.inputs)} inputs")
+        values = dict(zip(subgraph.inputs, inputs, strict=True))
+        self.run(subgraph, subgraph.operators, values)
+        return [self.value(subgraph, output, values) for output in subgraph.outputs]
+
+    def run(self, subgraph: Subgraph, operators: Sequence[Operator], values: dict[int, Value]) -> None:
+        """Add the layers of some of a subgraph's operators. `values` gains their outputs."""
         self.depth += 1
         limits.check_nesting(self.depth)
         self.builder.count_layer()
-        values = dict(zip(subgraph.inputs, inputs, strict=True))
-        for operator in subgraph.operators:
+        for operator in operators:
             self._convert(subgraph, operator, values)
         self.depth -= 1
-        return [self._value(subgraph, output, values) for output in subgraph.outputs]
+
+    def apart(self) -> "Walk":
+        """Return a walk that builds a network of its own, within what is left of this one's limits."""
+        walk = Walk(self.file, self.builder.apart())
+        walk.depth = self.depth
+        return walk
 
     def variable(self, key: object, name: str, initial: Array, quantization: Quantization | None) -> Tensor:
         """Return a variable's latest value, which is a state of the network until something is assigned."""
@@ -59,7 +69,7 @@ class Walk:
                 (value,) = self.builder.add_all(state.name, layers.Reinterpret(state.quantization), value)
             self.builder.network.update(state, value)
 
-    def _value(self, subgraph: Subgraph, index: int, values: dict[int, Value]) -> Value:
+    def value(self, subgraph: Subgraph, index: int, values: dict[int, Value]) -> Value:
         if index in values:
             return values[index]
         declared = self.file.declaration(subgraph, index)
@@ -82,7 +92,7 @@ class Walk:
         op = Operation(self, operator, _readable(outputs[0].name if outputs else "", operator), outputs, intermediates)
         converter = CONVERTERS[operator.kind]
         with converting(operator.kind, op.name):
-            inputs = [None if index == -1 else self._value(subgraph, index, values) for index in operator.inputs]
+            inputs = [None if index == -1 else self.value(subgraph, index, values) for index in operator.inputs]
             _check_inputs(converter, inputs)
             made = _apply(converter, op, inputs)
             results = made if isinstance(made, Sequence) else [made]

@@ -1,6 +1,5 @@
 """Converts convolutions and products of matrices."""
 
-import struct
 from typing import Any
 
 import numpy as np
@@ -87,18 +86,6 @@ def transposed_3d(op: Operation, shape: Tensor, weights: Tensor, x: Tensor, bias
     return op.add(layer, *_operands(op, dilated(op, x, (1, *strides, 1)), flipped, bias))
 
 
-@converts("Convolution2DTransposeBias", note="MediaPipe's custom operator")
-def transposed_with_bias(op: Operation, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
-    """Its options are the bytes of a C struct: the padding, two strides and, in later models, an activation."""
-    options = op.operator.custom_options
-    require(len(options) >= 12, "its options are missing")
-    padding, across, down = struct.unpack_from("<3i", options)
-    require(padding in (1, 2), f"its padding is {padding}, and not SAME or VALID")
-    require(not any(options[12:16]), "neonsmith does not support its option activation")
-    layer = layers.TransposeConvolution2d((down, across), "same" if padding == 1 else "valid")
-    return op.add(layer, *_operands(op, x, weights, bias))
-
-
 @converts("FULLY_CONNECTED", note="not with shuffled weights")
 def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     require(weights.rank == 2, "the weights must have 2 axes")
@@ -113,6 +100,13 @@ def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | No
 
 @converts("BATCH_MATMUL")
 def batch_matmul(op: Operation, a: Tensor, b: Tensor) -> Tensor:
+    one_matrix = b.is_constant and 2 <= b.rank <= a.rank and set(b.shape[:-2]) <= {1}
+    if one_matrix and b.dtype != a.dtype == np.float32 and not op.option("adj_x"):
+        rows = layers.Reshape(b.shape[-2:]).fold([b])
+        (weights,) = rows if op.option("adj_y") else layers.Transpose((1, 0)).fold(rows)
+        if is_hybrid(a, weights):
+            asymmetric = bool(op.option("asymmetric_quantize_inputs"))
+            return hybrid_product(op, layers.FullyConnected(), a, weights, None, asymmetric=asymmetric)
     finish = {"raw_sums": True} if (a.dtype.name, op.dtype) == ("int8", "int32") else _rescaling(op, a, None)
     layer = layers.BatchMatMul(transpose_a=bool(op.option("adj_x")), transpose_b=bool(op.option("adj_y")), **finish)
     return op.add(layer, *_operands(op, a, b, None))

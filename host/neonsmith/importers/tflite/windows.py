@@ -4,7 +4,7 @@ from typing import Any
 
 from neonsmith import layers
 from neonsmith.errors import require
-from neonsmith.graph import Tensor
+from neonsmith.graph import Quantization, Tensor
 from neonsmith.importers.spelling import integer, integers
 from neonsmith.importers.tflite.operation import Operation, converts
 
@@ -28,7 +28,7 @@ def pool(op: Operation, x: Tensor) -> Tensor:
         (op.option("stride_h"), op.option("stride_w")),
     )
     layer = layers.Pooling2d(POOLS[op.kind], size, stride, op.padding(), bounds=op.bounds())
-    return op.add(layer, op.reinterpret(x, op.quantization))
+    return op.add(layer, op.reinterpret(x, op.quantization or _unit(x)))
 
 
 @converts(*REDUCTIONS)
@@ -91,4 +91,11 @@ def resize(op: Operation, x: Tensor, size: Tensor) -> Tensor:
     require(len(sizes) == 2, f"its size must be a height and a width, not {list(sizes)}")
     method: Any = "bilinear" if op.kind == "RESIZE_BILINEAR" else "nearest"
     conventions = bool(op.option("align_corners")), bool(op.option("half_pixel_centers"))
-    return op.add(layers.Resize((sizes[0], sizes[1]), method, *conventions), x)
+    return op.add(
+        layers.Resize((sizes[0], sizes[1]), method, *conventions), op.reinterpret(x, x.quantization or _unit(x))
+    )
+
+
+def _unit(x: Tensor) -> Quantization | None:
+    """LiteRT averages narrow integers that have no scale, such as a picture's bytes, as it does those that have."""
+    return Quantization(1) if x.dtype.name in ("int8", "uint8", "int16") else None
