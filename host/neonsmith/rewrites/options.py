@@ -1,22 +1,25 @@
 """The rewrites that run only when the user asks for them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from neonsmith.graph import Graph, Layer, Node, Tensor
-from neonsmith.layers import Cast, Debug
+from neonsmith.layers import Cast, Debug, Reduce
 from neonsmith.layers.conversion import Conversion
+from neonsmith.layers.elementwise import Elementwise
 from neonsmith.rewrites.engine import Replacement, Rule, Site, rule
 
 
 def to_float16(original: Graph, kept: Collection[str]) -> Rule:
     """Return the rule that puts a float32 layer in float16 between Casts, most of which then cancel.
 
-    It spares the `kept` layers of the original graph, and the float32 steps that its other types were lowered to.
+    It spares the `kept` layers of the original graph, the float32 steps that its other types were lowered to, and
+    arithmetic on integers' behalf.
     """
     spared = {*kept, *(name for node in original if not _has_float32(node) for name in node.sources)}
+    spared.update(name for node in _around_integers(original) for name in node.sources)
 
     @rule(Layer)
     def reduce_to_float16(site: Site, layer: Layer) -> Replacement:
@@ -35,6 +38,21 @@ def to_float16(original: Graph, kept: Collection[str]) -> Rule:
 
 def _has_float32(node: Node) -> bool:
     return any(x.dtype == np.float32 for x in (*node.inputs, *node.outputs) if not x.is_constant)
+
+
+def _around_integers(graph: Graph) -> Iterator[Node]:
+    """Yield the arithmetic that scales values on their way to plain integers, or back from wide ones.
+
+    Dynamic quantisation is spelt so, and float16 holds neither its sums nor its scales.
+    """
+    casts = [node for node in graph if isinstance(node.layer, Cast)]
+    needed = {node.inputs[0] for node in casts if node.output.dtype.kind in "iu"}
+    widened = (node.output for node in casts if node.inputs[0].dtype.name in ("int32", "int64"))
+    needed.update(reader.output for x in widened for reader in graph.users(x))
+    for node in reversed(graph.nodes):
+        if node.output in needed and node.output.dtype == np.float32 and isinstance(node.layer, Elementwise | Reduce):
+            needed.update(node.inputs)
+            yield node
 
 
 def _overflows(x: Tensor) -> bool:

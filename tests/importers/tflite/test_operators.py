@@ -7,9 +7,10 @@ import pytest
 from neonsmith.errors import ModelError
 from neonsmith.graph import Quantization, Tensor
 from neonsmith.importers.tflite import CONVERTERS
+from neonsmith.optimizer import optimize
 from tests.importers.tflite.comparing import USUAL_KERNELS, Operands, assert_as_litert, assert_same, fed, imported, run
 from tests.importers.tflite.operator_cases import CASES
-from tests.tflite_builder import Fed, Model, one_operator, run_operator
+from tests.tflite_builder import Fed, Model, one_operator, run_litert, run_operator
 
 STEP = {"stride_w": 1, "stride_h": 1}
 
@@ -56,6 +57,14 @@ def test_so_does_a_batch_of_products_with_one_matrix(shape, axis, options):
     make = Operands()
     operands = [fed(make.f(2, 3, 40)), make.q("int8", *shape, axis=axis, zero_point=0)]
     assert_as_litert(*one_operator("BATCH_MATMUL", operands, **options))
+
+
+def test_half_precision_spares_a_hybrid_products_sums_and_scales():
+    make = Operands()
+    x, weights = make.f(3, 400) * np.float32([[1], [1e-3], [0]]), make.q("int8", 4, 400, zero_point=0)
+    model, inputs = one_operator("FULLY_CONNECTED", [fed(x), weights, make.f(4)], asymmetric_quantize_inputs=True)
+    halved = optimize(imported(model), "cortex-a76", fp16=True)
+    assert_same(run(halved, inputs), run_litert(model.to_bytes(), inputs), tolerance=1e-3)
 
 
 def test_hybrid_depthwise_weights_are_as_their_real_values():
