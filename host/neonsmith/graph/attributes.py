@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 import numpy as np
 
 from neonsmith.errors import ModelError
+from neonsmith.graph.layer import Layer
 
 T = TypeVar("T")
 
@@ -108,6 +109,8 @@ def _single(value: Any, kind: Any) -> Any:
     if kind in (int, bool):
         if number and abs(value) <= 2**63 and kind(value) == value:
             return kind(value)
+    elif kind is Layer and isinstance(value, Layer):
+        return construct(type(value), attributes_of(value))
     elif kind is Any or isinstance(value, kind):
         return value
     elif kind is np.dtype and isinstance(value, str):

@@ -83,7 +83,7 @@ def _layer(kind: str, attributes: Mapping[str, Any], depth: int = 1) -> Layer:
     require(known, f"it has a layer of the kind {kind!r}, which this neonsmith cannot load")
     if kind == "Scan":
         limits.check_nesting(depth)
-        steps = [(_layer(step["kind"], step["attributes"], depth + 1), read) for step, read in attributes["steps"]]
+        steps = [(_layer(step["kind"], {**step["attributes"]}, depth + 1), read) for step, read in attributes["steps"]]
         attributes = {**attributes, "steps": steps}
     layer: Layer = construct(getattr(layers, kind), attributes)
     limits.check_attributes(layer)

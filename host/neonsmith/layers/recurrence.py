@@ -7,7 +7,6 @@ import numpy as np
 
 from neonsmith.errors import require
 from neonsmith.graph import Add, Array, Composite, Layer, Tensor, TensorInfo
-from neonsmith.graph.attributes import attributes_of, construct
 from neonsmith.graph.layer import bare, several
 from neonsmith.layers.elementwise import Activation, Comparison, Select
 from neonsmith.layers.reshaping import Reshape, Transpose
@@ -95,8 +94,7 @@ class Scan(Composite):
         lengths = {x.shape[:1] for x in inputs[: self.sequences]}
         require(len(lengths) == 1 and lengths != {()}, "the sequences must have first axes of one length")
         require(not any(layer.opaque for layer, _ in self.steps), "a step cannot be a layer that only a backend knows")
-        steps = tuple((construct(type(layer), attributes_of(layer)), numbers) for layer, numbers in self.steps)
-        return add(Recurrence(Routine(steps, self.results), self.sequences), *inputs)
+        return add(Recurrence(Routine(self.steps, self.results), self.sequences), *inputs)
 
     def macs(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> int:
         return step_macs(self, inputs)

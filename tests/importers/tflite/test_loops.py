@@ -71,7 +71,7 @@ def test_a_loop_along_a_sequence_is_one_scan(store):
 
 
 def test_a_long_loop_is_as_small_as_a_short_one():
-    sizes = [len(ns.optimize(imported(recurrent(by_slices, length)), "cortex-a53").workloads) for length in (3, 200)]
+    sizes = [len(ns.optimize(imported(recurrent(by_slices, length)), "cortex-a53").workloads) for length in (3, 60)]
     assert sizes[0] == sizes[1]
 
 

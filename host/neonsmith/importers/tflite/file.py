@@ -159,7 +159,7 @@ class ModelFile:
             if is_constant:
                 limits.check_tensor(name, shape, 4 if by_blocks else element_type(kind).itemsize)
                 values = decode(data, kind, shape, sparsity)
-                values = self._real(subgraph, values, parameters.Details()) if by_blocks else values
+                values = self._real(subgraph, values, table.Quantization().Details()) if by_blocks else values
                 constant = Tensor.constant(values, quantization, name)
                 self._unpacked_bytes += constant.info.nbytes if constant.value.flags.writeable else 0
                 limits.check_file(self._unpacked_bytes)
