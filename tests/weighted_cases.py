@@ -24,7 +24,7 @@ class Draw(random.Random):
     def quantization(self, dtype, scale, channels=1, axis=None):
         if np.dtype(dtype).kind == "f":
             return None
-        middle, spread = (128 if dtype == np.uint8 else 0), (0 if dtype == np.int16 else 20)
+        middle, spread = (128 if dtype == np.uint8 else 0), (5000 if dtype == np.int16 else 20)
         zero_points = self.numbers.integers(middle - spread, middle + spread + 1, self.choice((1, channels)))
         return Quantization(scale * self.numbers.uniform(0.5, 1, channels), zero_points, axis)
 

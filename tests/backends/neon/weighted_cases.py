@@ -44,7 +44,9 @@ class Builder:
             return None
         limits = np.iinfo(self.dtype)
         zero_point = limits.min if lowest else (limits.min + limits.max + 1) // 2 + self.rng.integers(-40, 40)
-        return Quantization(self.rng.uniform(6, 9) / 2**limits.bits, zero_point * (limits.bits == 8))
+        return Quantization(
+            self.rng.uniform(6, 9) / 2**limits.bits, zero_point * (1 if lowest else 2 ** (limits.bits - 8))
+        )
 
     def _weighted(self, kind, shape, axis, weights=None, spread=2.0, weight_zero=None, **options):
         """`spread` is the ratio of the largest channel's scale to the smallest's."""
