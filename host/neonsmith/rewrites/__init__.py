@@ -83,8 +83,8 @@ def rewrite(
 
     Without `simplify` there are only integer layers, lowering, constant folding and the removal of dead layers.
     """
-    original, log = graph, [] if log is None else log
-    graph = _to_integers(graph, log)
+    log = [] if log is None else log
+    original = graph = _to_integers(graph, log)
     if simplify:
         graph = _settle(graph, log, [convolutions.dilate_convolution, norms.group_norm_by_channels])
         # Once transposes have sunk into a norm, it no longer runs along the last axis.

@@ -7,9 +7,11 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from neonsmith.graph import evaluate
 from neonsmith.optimizer import optimize
-from tests.harness import Case, check
-from tests.importers.onnx.models import assert_matches, floats, imported, ints, normal, parsed, stored
+from neonsmith.rewrites import rewrite
+from tests.harness import Case, check, mismatch
+from tests.importers.onnx.models import assert_matches, expected, floats, imported, ints, normal, parsed, stored
 from tests.rewriting import kinds
 
 
@@ -63,8 +65,10 @@ def test_a_product_whose_result_is_not_quantised_sums_integers(tmp_path, product
         q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
         w = DequantizeLinear<axis = 0>(filters, scales) m = DequantizeLinear(matrix, scales) y = {product} }}"""
     weights = {"filters": stored(np.int8, 3, 4, 3, 3), "matrix": stored(np.int8, 6, 3), "scales": floats(1, 2, 3)}
-    model, inputs = parsed(text, s=np.float32(0.02), z=np.int8(-9), b=normal(3), **weights), {"x": normal(1, 4, 5, 6)}
+    model, inputs = parsed(text, s=np.float32(0.01), z=np.int8(-9), b=normal(3), **weights), {"x": normal(1, 4, 5, 6)}
     assert_matches(model, inputs, tmp_path)
+    halved = evaluate(rewrite(imported(model, tmp_path).graph, fp16=True), inputs)["y"]
+    assert not mismatch(halved, expected(model, inputs)[0], 1e-2)
     (workloads,) = check([Case(imported(model, tmp_path), inputs)], "cortex-a76", "neon")
     assert [workload.kernel[:2] for workload in workloads if workload.macs] == ["s8"]
 
