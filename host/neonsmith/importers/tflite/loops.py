@@ -96,7 +96,9 @@ class _Body:
         return inner
 
     def _element(self, index: int) -> Tensor:
-        sequence = Tensor.constant(np.stack([plain(known[index]).value for known in self.history]))
+        values = [plain(known[index]).value for known in self.history]
+        require(len({value.shape for value in values}) == 1, "a shape changes from one iteration to the next")
+        sequence = Tensor.constant(np.stack(values))
         return self._input(sequence, sequence.shape[1:])
 
     def _count(self, test: int) -> None:
