@@ -206,3 +206,18 @@ def test_metadata_gives_labels_normalisation_and_the_sample_rate():
     inputs = {"normalization": {"t0": Normalization((1, 2, 3), (4,))}, "sample_rates": {"t0": 16000}}
     assert imported(model.to_bytes() + archive.getvalue()).metadata == Metadata({"t2": ("cat", "", "猫")}, **inputs)
     assert imported(model).metadata == Metadata(**inputs)
+
+
+def test_a_detectors_labels_go_to_its_classes():
+    model, archive = Model(), io.BytesIO()
+    options = dict.fromkeys(("num_classes", "max_detections", "max_classes_per_detection"), 1)
+    options |= dict.fromkeys(("nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale"), 0.5)
+    operands = [model.input((1, 2, 4)), model.input((1, 2, 1)), Operands().f(2, 4)]
+    boxes, classes, scores, count = model.add("TFLite_Detection_PostProcess", operands, outputs=4, **options)
+    model.output(scores, boxes, count, classes)
+    second = [{}, {6: [{0: "labels.txt", 2: ("Uint8", 3)}]}]
+    model.root.buffers.append(schema.BufferT(data=described({3: second})))
+    model.root.metadata = [schema.MetadataT("TFLITE_METADATA", 2)]
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr("labels.txt", "cat")
+    assert imported(model.to_bytes() + archive.getvalue()).metadata.labels == {f"t{classes}": ("cat",)}

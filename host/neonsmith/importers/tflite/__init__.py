@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from neonsmith.errors import ModelError, UsageError, require
-from neonsmith.graph import Tensor
+from neonsmith.graph import Graph, Tensor
 from neonsmith.importers.building import Builder, refuse_missing, unique_names
 from neonsmith.importers.source import Source, input_shapes
 from neonsmith.importers.tflite import (  # noqa: F401
@@ -25,6 +25,7 @@ from neonsmith.importers.tflite.file import ModelFile, Signature
 from neonsmith.importers.tflite.metadata import read_metadata
 from neonsmith.importers.tflite.operation import CONVERTERS
 from neonsmith.importers.tflite.walk import Walk, reachable
+from neonsmith.layers import DetectionPostProcess
 from neonsmith.network import Metadata, Network
 
 
@@ -67,8 +68,19 @@ def read(source: Source) -> Network:
         builder.network.output(name, value)
     walk.keep_variables()
     metadata = read_metadata(file, input_names, output_names) if subgraph.index == 0 else Metadata()
-    builder.network.metadata = replace(metadata, aliases=aliases)
+    builder.network.metadata = replace(metadata, labels=_relabelled(builder.network.graph, metadata), aliases=aliases)
     return builder.network
+
+
+def _relabelled(graph: Graph, metadata: Metadata) -> dict[str, tuple[str, ...]]:
+    """TensorFlow 2 reorders a detector's outputs, and metadata that was written for the old order is common."""
+    names, labels = {tensor: name for name, tensor in graph.outputs.items()}, dict(metadata.labels)
+    for node in graph:
+        if isinstance(node.layer, DetectionPostProcess) and node.outputs[1] in names:
+            stated = [names[x] for x in node.outputs if x in names and names[x] in labels]
+            if len(stated) == 1:
+                labels[names[node.outputs[1]]] = labels.pop(stated[0])
+    return labels
 
 
 def _signature(file: ModelFile, key: str | None) -> Signature:
