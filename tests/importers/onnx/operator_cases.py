@@ -207,6 +207,15 @@ CONVERTING = [
     ("QuantizeLinear", [IMAGE, Live(floats(0.1, 0.2, 0.01, 1)), stored(np.int8, 4)], {}),
     ("DequantizeLinear", [stored(np.int8, 5, 3), normal(3, 3), stored(np.int8, 3, 3)], {"axis": 0, "block_size": 2}),
     ("DequantizeLinear", [stored(np.int8, 5, 3), floats(0, -1, 2)], {}),
+    (
+        MS + "QEmbedLayerNormalization",
+        [
+            *(MARKS * 3, Live(1 - MARKS)),
+            *(stored(np.uint8, *shape) for shape in ((4, 8), (6, 8), (2, 8), (8,), (8,))),
+            *(Live(MARKS), *floats(0.1, 0.2, 0.3, 0.01, 0.02), *np.uint8([120, 130, 9, 0, 200])),
+        ],
+        {"outputs": 2, "epsilon": 1e-5},
+    ),
     (MS + "QLinearWhere", [IMAGE > 0, *X, *OTHER, *Y], {}),
 ]
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from neonsmith import layers
-from neonsmith.errors import require
+from neonsmith.errors import ModelError, require
 from neonsmith.graph import Tensor
 from neonsmith.importers.onnx.dynamic import scaled_product
 from neonsmith.importers.onnx.indexing import gather, positions
 from neonsmith.importers.onnx.operation import Operation, converts, like
+from neonsmith.importers.onnx.quantization import dequantize
 
 ENCODER = "without past and present states, or rotary embedding"
 
@@ -33,6 +34,17 @@ def embed(
     marks = op.step(layers.Comparison("equal"), mask, like(mask, 1)) if mask else Tensor.constant(False)
     lengths = op.step(layers.Reduce("sum", (1,)), op.step(layers.BroadcastTo(tokens.shape), op.cast(marks, "int32")))
     return [op.add(layers.LayerNormalization(-1, op.number("epsilon", 1e-12)), total, gamma, beta), lengths, total]
+
+
+@converts("com.microsoft.QEmbedLayerNormalization", scaled=True)
+def quantized_embed(op: Operation, tokens: Tensor, segments: Tensor | None, *rest: Tensor | None) -> list[Tensor]:
+    """The three tables, gamma and beta come first, then the mask, and then their scales and their zero points."""
+    require(len(rest) == 16, "it must have 18 inputs")
+    stored = zip(rest[:5], rest[6:11], rest[11:], strict=True)
+    words, places, kinds, gamma, beta = (x and scale and dequantize(op, x, scale, zero) for x, scale, zero in stored)
+    if not (words and places and gamma and beta):
+        raise ModelError("only its table of segments may be left out")
+    return embed(op, tokens, segments, words, places, kinds, gamma, beta, rest[5])
 
 
 @converts("com.microsoft.Attention", note=ENCODER)
