@@ -13,7 +13,7 @@ from neonsmith.graph.tensor import Array, Tensor, TensorInfo
 class Add(Protocol):
     """Adds a layer to the graph being built, and returns its output. `several` is for a layer that has more."""
 
-    def __call__(self, layer: "Layer", *inputs: Tensor) -> Tensor: ...
+    def __call__(self, layer: "Layer", /, *inputs: Tensor) -> Tensor: ...
 
 
 @dataclass(frozen=True)

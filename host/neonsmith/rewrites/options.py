@@ -9,6 +9,7 @@ from neonsmith.graph import Graph, Layer, Node, Tensor
 from neonsmith.layers import Cast, Debug, Reduce
 from neonsmith.layers.conversion import Conversion
 from neonsmith.layers.elementwise import Elementwise
+from neonsmith.layers.lstm.floats import LstmOptions
 from neonsmith.rewrites.engine import Replacement, Rule, Site, rule
 
 
@@ -18,7 +19,7 @@ def to_float16(original: Graph, kept: Collection[str]) -> Rule:
     It spares the `kept` layers of the original graph, the float32 steps that its other types were lowered to, and
     arithmetic on integers' behalf.
     """
-    spared = {*kept, *(name for node in original if not _has_float32(node) for name in node.sources)}
+    spared = {*kept, *(name for node in original if _stays(node) for name in node.sources)}
     spared.update(name for node in _around_integers(original) for name in node.sources)
 
     @rule(Layer)
@@ -36,8 +37,10 @@ def to_float16(original: Graph, kept: Collection[str]) -> Rule:
     return reduce_to_float16
 
 
-def _has_float32(node: Node) -> bool:
-    return any(x.dtype == np.float32 for x in (*node.inputs, *node.outputs) if not x.is_constant)
+def _stays(node: Node) -> bool:
+    """Tell whether a layer has no float32 data, or quantises it within itself."""
+    quantises = isinstance(node.layer, LstmOptions) and any(x.quantization for x in node.inputs)
+    return quantises or all(x.dtype != np.float32 for x in (*node.inputs, *node.outputs) if not x.is_constant)
 
 
 def _around_integers(graph: Graph) -> Iterator[Node]:

@@ -7,6 +7,7 @@ import pytest
 
 from neonsmith.errors import ModelError
 from neonsmith.graph import Quantization, Tensor
+from tests.harness import Case, check
 from tests.importers.tflite.comparing import Operands, assert_as_litert, imported, run
 from tests.tflite_builder import Model, run_litert
 
@@ -104,12 +105,31 @@ def test_an_int8_lstm_with_a_very_small_or_large_cell_follows_the_float_one(expo
     assert abs(actual - expected / hidden.scale).max() < 2 < 20 < abs(actual).max()
 
 
-def test_hybrid_lstm():
-    make, model = Operands(), Model()
-    weights, _, _ = lstm_weights(lambda *shape: make.q("int8", *shape, zero_point=0, scale=0.005), None, small(make))
-    operands = [model.input((BATCH, TIME, FEATURES)), *weights, *(model.variable((BATCH, UNITS)) for _ in range(2))]
-    model.output(model.add("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, fused_activation_function="TANH"))
-    assert_as_litert(model, [make.f(BATCH, TIME, FEATURES)], tolerance=0.02)
+def hybrid_lstm(make, operator, options, **variant):
+    def bytes_(*shape):
+        return make.q("int8", *shape, zero_point=0, scale=0.005 + 0.001 * float(make.f(1, low=0, high=1)[0]))
+
+    model, (weights, _, outputs) = Model(), lstm_weights(bytes_, bytes_, small(make), **variant)
+    states = model.variable((BATCH, outputs)), model.variable((BATCH, UNITS))
+    operands = [model.input(data_shape(operator, options)), *weights, *states]
+    model.output(model.add(operator, operands, fused_activation_function="TANH", **options))
+    return model
+
+
+@pytest.mark.parametrize(("operator", "options"), FORMS)
+@pytest.mark.parametrize("asymmetric", [False, True])
+@pytest.mark.parametrize("variant", [{}, {"cifg": 1, "peephole": 1}, {"projection": 1}], ids=label)
+def test_a_hybrid_lstm_quantises_its_data_as_litert_does(operator, options, asymmetric, variant):
+    make = Operands()
+    model = hybrid_lstm(make, operator, {**options, "asymmetric_quantize_inputs": asymmetric}, **variant)
+    assert_as_litert(model, *([make.f(*data_shape(operator, options))] for _ in range(3)), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("fp16", [False, True])
+def test_a_hybrid_lstm_compiles_to_products_of_bytes(fp16):
+    network = imported(hybrid_lstm(Operands(), *FORMS[1], projection=1))
+    (workloads,) = check([Case(network)], "cortex-a76", "neon", fp16=fp16)
+    assert sum(workload.source.count("s8_gemm") + workload.kernel.count("s8_gemm") for workload in workloads) == 3
 
 
 def test_an_option_of_lstms_that_is_not_honoured_is_refused():

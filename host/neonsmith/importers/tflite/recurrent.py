@@ -10,6 +10,7 @@ from neonsmith import layers
 from neonsmith.errors import ModelError, require
 from neonsmith.graph import Quantization, Tensor
 from neonsmith.importers.tflite.operation import Operation, converts
+from neonsmith.layers.dynamic_range import is_hybrid
 from neonsmith.layers.recurrence import Nonlinearity, activation
 
 NONLINEARITIES: dict[str, Nonlinearity] = {
@@ -118,7 +119,6 @@ def _rnn(op: Operation, x: Tensor, given: Given, state_position: int, reverse: b
 
 def _lstm(op: Operation, x: Tensor, given: Given, norms: Given) -> tuple[dict[str, Any], list[Tensor]]:
     """Return an LSTM's options, and its inputs after the states, with the gates stacked."""
-    op.implied("asymmetric_quantize_inputs")
     cifg, projection, projection_bias = given[0] is None, given[15], given[16]
     options: dict[str, Any] = {
         "cifg": cifg,
@@ -128,6 +128,7 @@ def _lstm(op: Operation, x: Tensor, given: Given, norms: Given) -> tuple[dict[st
         "cell_clip": op.option("cell_clip"),
         "projection_clip": op.option("proj_clip"),
         "activation": _nonlinearity(op),
+        "asymmetric": bool(op.option("asymmetric_quantize_inputs")),
     }
     if x.dtype.kind != "f":
         require(len(op.intermediates) == 5, "an integer LSTM must have 5 intermediate tensors, for 16-bit gates")
@@ -147,10 +148,10 @@ def _lstm(op: Operation, x: Tensor, given: Given, norms: Given) -> tuple[dict[st
 
 
 def _stacked(op: Operation, x: Tensor, gates: Sequence[Tensor]) -> Tensor:
-    if x.dtype.kind == "f":
+    if x.dtype.kind == "f" and not all(gate.rank == 2 and is_hybrid(x, gate) for gate in gates):
         return op.step(layers.Concat(0), *map(op.real, gates)) if len(gates) > 1 else op.real(gates[0])
-    scales = np.repeat([gate.scale for gate in gates], [gate.shape[0] for gate in gates])
-    quantization = Quantization(scales, 0, 0) if gates[0].quantization else None
+    scales = [np.broadcast_to(gate.quantization.scales, gate.shape[:1]) for gate in gates if gate.quantization]
+    quantization = Quantization(np.concatenate(scales), 0, 0) if scales else None
     return Tensor.constant(np.concatenate([gate.value for gate in gates]), quantization, gates[0].name)
 
 

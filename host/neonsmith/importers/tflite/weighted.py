@@ -7,12 +7,28 @@ import tflite
 
 from neonsmith import layers
 from neonsmith.errors import require
-from neonsmith.graph import Tensor
+from neonsmith.graph import Layer, Tensor
 from neonsmith.importers.spelling import integers
-from neonsmith.importers.tflite.hybrid import hybrid_product, is_hybrid
 from neonsmith.importers.tflite.moving import dilated
 from neonsmith.importers.tflite.operation import Operation, converts
+from neonsmith.layers.dynamic_range import hybrid_product, is_hybrid
 from neonsmith.layers.window import windows
+
+
+def _hybrid(
+    op: Operation,
+    layer: layers.Convolution2d | layers.FullyConnected,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None,
+    *,
+    asymmetric: bool,
+) -> Tensor:
+    def add(part: Layer, /, *inputs: Tensor) -> Tensor:
+        return (op.add if isinstance(part, type(layer)) else op.step)(part, *inputs)
+
+    biases = [op.reshape(bias, (-1,))] if bias else []
+    return op.clamp(hybrid_product(add, layer, x, weights, *biases, asymmetric=asymmetric))
 
 
 def _operands(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None) -> list[Tensor]:
@@ -55,7 +71,7 @@ def convolution(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None =
     layer = layers.Convolution2d(*geometry, groups=max(1, x.shape[3] // weights.shape[3]), **finish)
     if is_hybrid(x, weights) and weights.quantization:
         op.implied("quantized_bias_type")
-        return hybrid_product(op, layer, x, weights, bias, asymmetric=weights.quantization.axis is not None)
+        return _hybrid(op, layer, x, weights, bias, asymmetric=weights.quantization.axis is not None)
     return op.add(layer, *_operands(op, x, weights, bias))
 
 
@@ -94,7 +110,7 @@ def fully_connected(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | No
     layer = layers.FullyConnected(bounds=op.bounds(), quantization=op.quantization, rounding="once")
     if is_hybrid(x, weights):
         op.implied("quantized_bias_type")
-        return hybrid_product(op, layer, x, weights, bias, asymmetric=bool(op.option("asymmetric_quantize_inputs")))
+        return _hybrid(op, layer, x, weights, bias, asymmetric=bool(op.option("asymmetric_quantize_inputs")))
     return op.add(layer, *_operands(op, x, weights, bias))
 
 
@@ -106,7 +122,7 @@ def batch_matmul(op: Operation, a: Tensor, b: Tensor) -> Tensor:
         (weights,) = rows if op.option("adj_y") else layers.Transpose((1, 0)).fold(rows)
         if is_hybrid(a, weights):
             asymmetric = bool(op.option("asymmetric_quantize_inputs"))
-            return hybrid_product(op, layers.FullyConnected(), a, weights, None, asymmetric=asymmetric)
+            return _hybrid(op, layers.FullyConnected(), a, weights, None, asymmetric=asymmetric)
     finish = {"raw_sums": True} if (a.dtype.name, op.dtype) == ("int8", "int32") else _rescaling(op, a, None)
     layer = layers.BatchMatMul(transpose_a=bool(op.option("adj_x")), transpose_b=bool(op.option("adj_y")), **finish)
     return op.add(layer, *_operands(op, a, b, None))

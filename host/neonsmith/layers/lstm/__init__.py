@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from neonsmith.errors import require
 from neonsmith.graph import Add, Composite, Layer, Tensor
 from neonsmith.layers.lstm.floats import FloatStep, LstmOptions
-from neonsmith.layers.lstm.integers import Int8Step, uint8_step
-from neonsmith.layers.matrix import FullyConnected
+from neonsmith.layers.lstm.integers import RAW_SUMS, Int8Step, uint8_step
 from neonsmith.layers.recurrence import Sequential
 
 
@@ -54,11 +53,12 @@ class UnidirectionalSequenceLstm(Sequential, LstmOptions):
 def _prepare(options: LstmOptions, add: Add, x: Tensor, *inputs: Tensor) -> tuple[FloatStep | Int8Step, list[Tensor]]:
     options.check(x, inputs)
     hidden, cell, weights, recurrent, bias, *extras = inputs
-    step = FloatStep(options) if x.dtype.kind == "f" else Int8Step.of(options, x, weights)
     # A layer norm comes before the bias.
     biases = [] if options.layer_norm else [bias]
-    projected = add(FullyConnected(raw_sums=x.dtype.kind != "f"), x, weights, *biases)
-    return step, [projected, hidden, cell, recurrent, bias, *extras]
+    carried = [hidden, cell, recurrent, bias, *extras]
+    if x.dtype.kind == "f":
+        return FloatStep(options), [options.product(add, x, weights, *biases), *carried]
+    return Int8Step.of(options, x, weights), [add(RAW_SUMS, x, weights, *biases), *carried]
 
 
 def _one_step(options: LstmOptions, add: Add, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:

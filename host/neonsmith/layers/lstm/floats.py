@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from neonsmith.errors import require
 from neonsmith.graph import Add, Composite, Quantization, Tensor
+from neonsmith.layers.dynamic_range import hybrid_product
 from neonsmith.layers.elementwise import Activation
 from neonsmith.layers.matrix import FullyConnected
 from neonsmith.layers.normalization import LayerNormalization
@@ -27,7 +28,8 @@ class LstmOptions(Composite):
     """An LSTM takes x, hidden, cell, weights, recurrent and bias. Then come the peephole weights, the projection's
     weights and bias, and the layer norms' factors, each only with its option.
 
-    Gates are stacked along the first axis: input, forget, cell, output. The cell gate has no peephole.
+    Gates are stacked along the first axis: input, forget, cell, output. The cell gate has no peephole. Float32 data
+    may meet int8 matrices, as in TFLite's dynamic-range models.
     """
 
     cifg: bool = False  # there is no input gate: it is 1 - the forget gate
@@ -41,6 +43,7 @@ class LstmOptions(Composite):
     output_activation: Nonlinearity | None = None  # of the cell; `activation` if None
     gate_activation: Nonlinearity = "sigmoid"
     gate_clip: float = 0.0  # bounds what each gate's activation is given
+    asymmetric: bool = False  # with int8 weights, each row of data is quantised by its own range, not around zero
     # For int8 only:
     gate_scales: tuple[float, ...] | None = None  # of each gate's int16 sums before its layer norm
     hidden_quantization: Quantization | None = None  # of what is projected; the hidden state's if None
@@ -52,6 +55,12 @@ class LstmOptions(Composite):
     @property
     def peephole_gates(self) -> list[str]:
         return [gate for gate in self.gates if gate != "cell" and self.peephole]
+
+    def product(self, add: Add, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor:
+        """Multiply floats by weights of either kind."""
+        if weights.quantization:
+            return hybrid_product(add, FullyConnected(), x, weights, *bias, asymmetric=self.asymmetric)
+        return add(FullyConnected(), x, weights, *bias)
 
     def extras(self, given: Sequence[Tensor]) -> Extras:
         wanted = (self.peephole, self.projection, self.projection, self.layer_norm)
@@ -88,7 +97,7 @@ class FloatStep(Composite):
         self, add: Add, projected: Tensor, hidden: Tensor, cell: Tensor, recurrent: Tensor, bias: Tensor, *rest: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         options, extras, units = self.options, self.options.extras(rest), cell.shape[1]
-        sums = add(ADD, add(FullyConnected(), hidden, recurrent), projected)
+        sums = add(ADD, options.product(add, hidden, recurrent), projected)
 
         def gate(name: str, seen: Tensor) -> Tensor:
             index = options.gates.index(name)
@@ -109,6 +118,6 @@ class FloatStep(Composite):
         squashed = add(activation(options.output_activation or options.activation), cell)
         hidden = add(MULTIPLY, gate("output", cell), squashed)
         if extras.projection and extras.projection_bias:
-            hidden = add(FullyConnected(), hidden, extras.projection, extras.projection_bias)
+            hidden = options.product(add, hidden, extras.projection, extras.projection_bias)
             hidden = clipped(add, hidden, options.projection_clip)
         return hidden, hidden, cell
