@@ -1,169 +1,189 @@
-"""Seeded networks of the layers that vision and audio models mix, so that fusions, views and tilings meet by chance.
+"""Seeded random networks, made of the patterns that the rewrites look for and of near misses."""
 
-To hold the compiled code of many to the reference: python -m tests.random_networks FIRST_SEED COUNT CPU...
-"""
-
-import sys
-from itertools import cycle
+import contextlib
 
 import numpy as np
 
-import neonsmith as ns
-from neonsmith import layers
-from tests.harness import Case, check
+from neonsmith import ModelError, Network, Quantization
+from neonsmith import layers as ly
 
-MOST_ELEMENTS = 150_000
-MOST_MACS = 20_000_000
-BATCH = 6  # networks in one program
+# These keep a channels-first network one that needs no transpose inside.
+IMAGE_STEPS = (
+    *("convolution",) * 3,
+    *("activation", "affine", "binary", "batch_norm", "pool", "pad", "concat", "split", "crop", "resize"),
+    *("depthwise", "clamp", "squeeze_excite", "channel_softmax"),
+)
+ALL_STEPS = (
+    *IMAGE_STEPS,
+    *("transpose", "reshape") * 3,
+    *("shuffle", "reduce", "softmax", "gather", "broadcast", "dense", "convert", "blocks", "dilated", "index"),
+)
 
 
-class Grower:
-    """Adds one random layer at a time, mostly to the tensor that it made last."""
+def random_network(seed, dtype="float32", steps=ALL_STEPS, layouts=("NHWC", "NCHW"), length=14):
+    maker = _Maker(seed, np.dtype(dtype), layouts)
+    while len(maker.tensors) <= length:
+        x = maker.tensors[-1] if maker.random.random() < 0.75 else maker.pick(maker.tensors)
+        with contextlib.suppress(ModelError):  # the step does not suit this tensor
+            y = getattr(maker, maker.pick(steps))(x)
+            if y and 0 < y.info.size <= 4000 and y.rank:
+                maker.tensors.append(y)
+    maker.network.output("last", maker.tensors[-1])
+    maker.network.output("other", maker.pick(maker.tensors))
+    return maker.network
 
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-        self.dtype = self.pick("float32", "float32", "int8", "int8", "uint8", "int16")
-        self.rounding = self.pick("twice", "twice", "even") if self.dtype in ("int8", "uint8") else "twice"
-        self.network = ns.Network()
-        side = self.pick(1, 3, 7, 8, 13, 20, 33, 56)
-        shape = (self.pick(1, 1, 1, 2), side, self.pick(side, side, 1, 5, 40), self.channels())
-        self.tensors = [self.network.input("x", shape, self.dtype, self.quantization())]
 
-    def pick(self, *options):
-        return options[self.rng.integers(len(options))]
+class _Maker:
+    """Each step returns a new tensor, or None if it does not apply."""
 
-    def channels(self):
-        return self.pick(1, 2, 3, 4, 8, 12, 16, 17, 24, 30, 32, 48, 72, int(self.rng.integers(1, 100)))
+    def __init__(self, seed, dtype, layouts):
+        self.random, self.dtype, self.network = np.random.default_rng(seed), dtype, Network()
+        self.add, self.layout = self.network.add, self.pick(layouts)
+        self.channel = 1 if self.layout == "NCHW" else 3
+        shape = (self.pick((1, 1, 2)), *(self.pick((4, 6, 8)) for _ in range(3)))
+        self.tensors = [self.network.input("x", shape, dtype, self.scale())]
 
-    def quantization(self):
-        if self.dtype == "float32":
+    def pick(self, choices):
+        return choices[self.random.integers(len(choices))]
+
+    def scale(self):
+        if self.dtype.kind == "f":
             return None
-        if self.dtype == "int16":
-            return ns.Quantization(self.rng.uniform(0.02, 0.06) / 256)
-        zero = self.pick(-128, 0, int(self.rng.integers(-50, 50))) + 128 * (self.dtype == "uint8")
-        return ns.Quantization(self.rng.uniform(0.02, 0.06), zero)
+        return Quantization(self.pick((0.02, 0.05)), self.pick((-9, 0, 7)) + 128 * (self.dtype == np.uint8))
 
-    def rescaling(self):
-        return {} if self.dtype == "float32" else {"quantization": self.quantization(), "rounding": self.rounding}
+    def constant(self, shape, quantization=None, spread=1.0):
+        if self.dtype.kind == "f":
+            return self.network.constant(self.random.normal(0, spread, shape).astype(self.dtype))
+        values = self.random.integers(0, 256, shape).astype(self.dtype)
+        return self.network.constant(values, quantization or self.scale())
 
-    def bounded(self):
-        return {"bounds": self.pick((-np.inf, np.inf), (-np.inf, np.inf), (0, np.inf), (0, 6)), **self.rescaling()}
+    def weighted(self, kind, x, shape, outputs, **attributes):
+        quantization = self.scale() and Quantization(0.003, 128 * (self.dtype == np.uint8))
+        weights = self.constant(shape, quantization, (outputs / np.prod(shape)) ** 0.5)
+        bias = self.random.integers(-999, 999, outputs, np.int32) if quantization else self.constant((outputs,))
+        return self.add(kind(quantization=self.scale(), **attributes), x, weights, *[bias][: self.pick((0, 1, 1))])
 
-    def weights(self, x, shape, axis=0):
-        real, count = self.rng.normal(size=shape), shape[axis]
-        spread = (count / real.size) ** 0.5
-        if self.dtype == "float32":
-            return real * spread, self.rng.normal(size=count)
-        steps = self.pick(20, 40, 70)
-        scales = spread / steps * self.rng.uniform(0.5, 1, 1 if self.dtype == "uint8" else count)
-        if self.dtype == "uint8":
-            zero = int(self.rng.integers(90, 170))
-            stored = np.clip(real * steps + zero, 0, 255).astype(np.uint8), ns.Quantization(scales[0], zero)
-        else:
-            stored = np.clip(real * steps, -127, 127).astype(np.int8), ns.Quantization(scales, axis=axis)
-        bias = (self.rng.normal(size=count) / (scales * x.quantization.scale)).astype(np.int32)
-        return self.network.constant(*stored), bias
+    def channels(self, x):
+        return x.shape[self.channel] if x.rank == 4 else 1
 
-    def window(self):
-        kernel = self.pick((1, 1), (3, 3), (3, 3), (3, 3), (5, 5), (2, 2), (1, 7), (4, 1))
-        stride = self.pick((1, 1), (1, 1), (1, 1), (2, 2), (2, 1), (1, 3))
-        return kernel, {"stride": stride, "padding": self.pick("same", "same", "same", "valid", ((0, 1), (1, 0)))}
+    def per_axis(self, x, channel, spatial, batch):
+        return tuple(batch if axis == 0 else channel if axis == self.channel else spatial for axis in range(x.rank))
 
-    def dilation(self):
-        return self.pick(*[(1, 1)] * 6, (2, 2), (1, 3))
-
-    def pointwise(self, x):
-        count = self.pick(self.channels(), self.pick(*self.tensors).shape[3])
-        return layers.Convolution2d(**self.bounded()), x, *self.weights(x, (count, 1, 1, x.shape[3]))
-
-    def convolution(self, x):
-        (kernel, geometry), groups = self.window(), np.gcd(x.shape[3], self.pick(1, 1, 1, 2, 12))
-        layer = layers.Convolution2d(groups=groups, dilation=self.dilation(), **geometry, **self.bounded())
-        return layer, x, *self.weights(x, (-(-self.channels() // groups) * groups, *kernel, x.shape[3] // groups))
+    def convolution(self, x, **attributes):
+        channels, size = self.channels(x), self.pick((1, 3))
+        groups = self.pick((1, 1, channels))
+        outputs = groups * (self.pick((1, 2)) if groups > 1 else self.pick((4, 6, channels)))
+        shape = (outputs, *np.roll((channels // groups, size, size), self.channel - 1))
+        attributes = {"padding": self.pick(("same", "same", "valid")), "layout": self.layout} | attributes
+        return self.weighted(ly.Convolution2d, x, shape, outputs, groups=groups, **attributes)
 
     def depthwise(self, x):
-        kernel, geometry = self.window()
-        layer = layers.DepthwiseConvolution2d(dilation=self.dilation(), **geometry, **self.bounded())
-        return layer, x, *self.weights(x, (1, *kernel, x.shape[3] * self.pick(1, 1, 1, 1, 1, 2)), axis=3)
+        outputs = self.channels(x) * self.pick((1, 2))
+        attributes = {"padding": "same", "stride": self.pick((1, 2)), "layout": self.layout}
+        return self.weighted(ly.DepthwiseConvolution2d, x, (1, 3, 3, outputs), outputs, **attributes)
 
-    def transposed(self, x):
-        kernel, geometry = self.window()
-        layer = layers.TransposeConvolution2d(**geometry, **self.bounded())
-        return layer, x, *self.weights(x, (self.channels(), *kernel, x.shape[3]))
-
-    def pooling(self, x):
-        kernel, geometry = self.window()
-        return layers.Pooling2d(self.pick("max", "max", "average"), kernel, **geometry), x
-
-    def binary(self, x):
-        fitting = [t for t in self.tensors if t.shape in (x.shape, (x.shape[0], 1, 1, x.shape[3]))]
-        operation = self.pick("add", "add", "add", "multiply", "subtract")
-        operands = [x, self.pick(*fitting)][:: self.pick(1, -1)]
-        return layers.ElementwiseBinary(operation, **self.bounded()), *operands
+    def dense(self, x):
+        x = self.pick((x, self.add(ly.Reshape((x.shape[0], -1)), x)))
+        return self.weighted(ly.FullyConnected, x, (6, x.shape[-1]), 6)
 
     def activation(self, x):
-        function = self.pick(("relu",), ("leaky_relu", 0.1), ("hard_swish",), ("tanh",))
-        return layers.Activation(*function, **self.rescaling()), x
+        function = self.pick((("relu",), ("relu",), ("bounded_relu", 1, -0.5), ("tanh",), ("linear", 0.5, 1)))
+        return self.add(ly.Activation(*function, quantization=self.pick((None, self.scale()))), x)
+
+    def clamp(self, x):
+        for operation in self.random.permutation(["maximum", "minimum"]):
+            x = self.add(ly.ElementwiseBinary(operation), x, self.constant((), x.quantization))
+        return x
+
+    def affine(self, x):
+        shape = self.pick(((), x.shape[-1:], self.per_axis(x, self.channels(x), 1, 1), (*x.shape[-2:-1], 1)))
+        operands = [x, self.constant(shape)][:: self.pick((1, -1))]
+        return self.add(ly.ElementwiseBinary(self.pick(("add", "subtract", "multiply"))), *operands)
+
+    def binary(self, x):
+        other = self.pick([y for y in self.tensors if y.shape == x.shape])
+        return self.add(ly.ElementwiseBinary(self.pick(("add", "maximum")), quantization=self.scale()), x, other)
+
+    def batch_norm(self, x):
+        statistics = self.random.uniform(0.5, 1.5, (4, self.channels(x)))
+        return self.add(ly.BatchNormalization(layout=self.layout), x, *statistics)
+
+    def pool(self, x):
+        attributes = {"padding": self.pick(("same", "valid")), "count_padding": self.pick((False, True))}
+        kind, stride, ceiling = self.pick(("max", "average")), self.pick((1, 2)), self.pick((False, False, True))
+        return self.add(ly.Pooling2d(kind, (2, 2), stride, ceiling=ceiling, layout=self.layout, **attributes), x)
+
+    def pad(self, x):
+        padding = self.per_axis(x, self.pick(((0, 0), (0, 0), (0, 2))), self.pick(((1, 1), (0, 1))), (0, 0))
+        layer = ly.Pad(padding, self.pick(("constant", "constant", "reflect")), self.pick((0, 0, 0, 1)))
+        return self.pick((self.pool, self.convolution, self.activation))(self.add(layer, x))
 
     def concat(self, x):
-        axis = self.pick(3, 3, 3, 1, 2)
-        fitting = [t for t in self.tensors if np.array_equal(np.delete(t.shape, axis), np.delete(x.shape, axis))]
-        output = self.pick(self.rescaling(), {"quantization": x.quantization})
-        return layers.Concat(axis, **output), self.pick(*fitting), x
+        other = self.pick([y for y in self.tensors if y.shape == x.shape])
+        return self.add(ly.Concat(self.pick((self.channel, 2))), x, other)
 
-    def movement(self, x):
-        half = x.shape[3] // 2
-        layer = self.pick(
-            layers.Pad([(0, 0), *(self.pick((0, 0), (1, 1), (0, 2)) for _ in range(3))]),
-            layers.StridedSlice.along(self.pick(1, 2, 3), 1, half + 2),
-            layers.Transpose(self.pick((0, 3, 1, 2), (0, 2, 3, 1), (0, 2, 1, 3))),
-            layers.ChannelShuffle(2),
-            layers.DepthToSpace(2),
-            layers.Reshape((x.shape[0], 1, -1, x.shape[3])),
-        )
-        return layer, x
+    def split(self, x):
+        first, second = self.network.add_all(ly.Splitter(self.channel, 2), x)
+        other = self.convolution(second, padding="same")
+        return self.add(ly.Concat(self.channel), first, other)
+
+    def crop(self, x):
+        return self.add(ly.StridedSlice.along(self.pick((1, 2, 3)), *self.pick(((1, None), (None, None, -1)))), x)
 
     def resize(self, x):
-        size = self.pick((2 * x.shape[1], 2 * x.shape[2]), self.pick(*self.tensors).shape[1:3])
-        convention = self.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
-        return layers.Resize(size, self.pick("bilinear", "nearest"), **convention), x
+        return self.add(ly.Resize((6, 4), self.pick(("nearest", "bilinear")), layout=self.layout), x)
 
-    def mean(self, x):
-        return layers.Mean((1, 2), keep_dims=True, **self.rescaling()), x
+    def squeeze_excite(self, x):
+        mean = self.add(ly.Mean((2, 3) if self.channel == 1 else (1, 2), keep_dims=True), x)
+        return self.add(ly.Multiplication(), x, self.add(ly.Activation("sigmoid"), mean))
 
-    def grow(self):
-        usual = [self.pointwise, self.depthwise, self.convolution, self.binary]
-        others = [self.transposed, self.pooling, self.activation, self.concat, self.movement, self.resize, self.mean]
-        x = self.tensors[-1] if self.rng.random() < 0.75 else self.pick(*self.tensors)
-        try:
-            y = self.network.add(*self.pick(*usual * 3, *others)(x))
-        except ns.ModelError:  # the shapes do not suit the layer
-            return
-        if 0 < y.info.size <= MOST_ELEMENTS and list(self.network)[-1].macs <= MOST_MACS:
-            self.tensors.append(y)
+    def channel_softmax(self, x):
+        return self.add(ly.Softmax(self.channel), x)
 
+    def softmax(self, x):
+        return self.add(ly.Softmax(self.pick(range(x.rank))), x)
 
-def random_network(seed, length=9):
-    grower = Grower(seed)
-    while len(grower.tensors) <= length:
-        grower.grow()
-    made = set(grower.tensors)
-    read = {x for node in grower.network if node.output in made for x in node.inputs}
-    for index, tensor in enumerate(grower.tensors):
-        if tensor not in read:
-            grower.network.output(f"seed {seed}, tensor {index}", tensor)
-    return grower.network
+    def transpose(self, x):
+        return self.add(ly.Transpose(self.random.permutation(x.rank)), x)
 
+    def reshape(self, x):
+        axis, shape = self.pick(range(x.rank)), x.shape
+        before, after = shape[:axis], shape[axis + 1 :]
+        shapes = ((*before, 2, -1, *after), (*before, -1, *after[1:]), (*before, 1, -1, *after), shape[::-1])
+        return self.add(ly.Reshape(self.pick(shapes)), x) if x.rank < 6 else None
 
-def check_seeds(seeds, cpu):
-    check([Case(random_network(seed)) for seed in seeds], cpu, None, threads=3)
+    def shuffle(self, x):
+        return self.add(ly.ChannelShuffle(2, self.channel), x)
 
+    def reduce(self, x):
+        operation = self.pick(("mean", "max", "sum"))
+        for _ in range(min(x.rank, self.pick((1, 2)))):
+            x = self.add(ly.Reduce(operation, (self.pick(range(-x.rank, x.rank)),), self.pick((False, True))), x)
+        return x
 
-def main(first, count, *cpus):
-    for start, cpu in zip(range(int(first), int(first) + int(count), BATCH), cycle(cpus)):
-        print(f"From seed {start} on {cpu}", flush=True)
-        check_seeds(range(start, start + BATCH), cpu)
+    def gather(self, x):
+        indices = np.array(self.pick((0, -1, [1], [1, 0, 1], 99)), np.int32)
+        return self.add(ly.Gather(self.pick(range(x.rank))), x, indices)
 
+    def index(self, x):
+        masks = {"shrink_axis_mask": self.pick((0, 1, 2)), "new_axis_mask": self.pick((0, 1, 2))}
+        return self.add(ly.StridedSlice((0, 0), (None, None), **masks), x)
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    def broadcast(self, x):
+        part = self.add(ly.Reduce("max", (self.pick(range(x.rank)),), keep_dims=True), x)
+        return self.add(ly.Addition(), self.add(ly.BroadcastTo(x.shape), part), self.pick((x, part)))
+
+    def convert(self, x):
+        if not x.quantization:
+            return self.add(ly.Cast(self.dtype.name), self.add(ly.Cast("float32"), x))
+        real = self.transpose(self.add(ly.Dequantize(), x))
+        quantization = self.pick((x.quantization, self.scale()))
+        return self.add(ly.Quantize(self.dtype.name, quantization, self.pick(("even", "twice"))), real)
+
+    def blocks(self, x):
+        return self.add(self.pick((ly.SpaceToDepth, ly.DepthToSpace))(2, layout=self.layout), x)
+
+    def dilated(self, x):
+        batches = self.add(ly.SpaceToBatchNd((2, 2), ((2, 2), (1, 3)), layout=self.layout), x)
+        crops = self.pick((None, ((0, 1), (1, 0)), ((0, 0), (2, 0))))
+        return self.add(ly.BatchToSpaceNd((2, 2), crops, layout=self.layout), self.convolution(batches))
