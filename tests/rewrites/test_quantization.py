@@ -63,6 +63,17 @@ def test_convolution(bias_form, relu):
     np.testing.assert_array_equal(result, np.maximum(expected, OUT.zero_point) if relu else expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_bias_that_is_not_finite_stays_a_float():
+    network = Network()
+    x = network.add(layers.Dequantize(), network.input("x", X.shape, "int8", IN))
+    weights = network.add(layers.Dequantize(), network.constant(WEIGHTS, Quantization(SCALES, 0, 0)))
+    y = network.add(layers.Convolution2d(layout="NCHW"), x, weights, np.float32([np.inf, -np.inf, np.inf]))
+    network.output("y", network.add(layers.Quantize("int8", OUT, "even"), y))
+    result = evaluate(rewrite(network.graph), {"x": X})["y"]
+    assert [np.unique(result[:, channel]).tolist() for channel in range(3)] == [[127], [-128], [127]]
+
+
 def test_a_dead_channel_whose_bias_fills_32_bits():
     scales, bias = np.array(SCALES, np.float32), BIAS.copy()
     scales[0], bias[0] = 1e-8, 2**31 - 9

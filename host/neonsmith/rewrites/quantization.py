@@ -155,7 +155,7 @@ def _with_integer_bias(bias: Tensor, x: Tensor, weights: Tensor) -> list[Tensor]
     """Give the bias in steps of the sums, whose scale is the product of the data's and the weights'."""
     assert weights.quantization
     wanted = x.scale * np.array(weights.quantization.scales)
-    if not bias.is_constant or wanted.size not in (1, bias.info.size):
+    if not bias.is_constant or wanted.size not in (1, bias.info.size) or not np.isfinite(bias.value).all():
         return None
     ratio = np.array(bias.quantization.scales if bias.quantization else 1) / wanted
     steps = centred(bias) * np.where(np.isclose(ratio, 1, rtol=1e-6), 1, ratio)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import NoneType
 
-import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
 from neonsmith.errors import ModelError, require
@@ -82,7 +81,7 @@ class Walk:
         self.builder.count_layer()
         for node in in_running_order(nodes, outputs):
             name = (scope.prefix + text(node.name or next(filter(None, node.output))))[-NAME_LENGTH:]
-            with converting(kind_of(node), name), np.errstate(all="ignore"):
+            with converting(kind_of(node), name):
                 results = self._convert(node, name, scope)
             for index, output in enumerate(node.output):
                 lacking = ModelError(f"neonsmith does not give output {index} of the {kind_of(node)} operator {name!r}")
