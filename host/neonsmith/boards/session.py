@@ -3,7 +3,7 @@
 import struct
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from neonsmith.boards.debugging import DebugLines
 from neonsmith.boards.process import Process
 from neonsmith.boards.protocol import COUNTER_ABSENT, COUNTERS, MOST_ITERATIONS, MOST_THREADS, Channel, Frame, Run
-from neonsmith.codegen import busiest_thread_share, completed_tensors
+from neonsmith.codegen import busiest_thread_share, completed_tensors, conditions
 from neonsmith.errors import BoardError, UsageError
 from neonsmith.graph import Array, Tensor
 from neonsmith.profile import Latency, Profile, WorkloadTime
@@ -112,7 +112,7 @@ class Session:
             self._channel.send(Frame.RUN, [request, *(array.tobytes() for array in arrays)])
             if observer:
                 for _ in range(iterations):
-                    self._observe(observer)
+                    self._observe(observer, arrays)
             outputs = split_outputs(self.program.interface.outputs, self._channel.receive(Frame.OUTPUTS))
             measures = np.frombuffer(self._channel.receive(Frame.MEASURES), "<u8")
             self._debug_lines.echo(warmup + iterations)
@@ -136,11 +136,18 @@ class Session:
                 self.close()
                 raise
 
-    def _observe(self, observer: Observer) -> None:
-        for index, tensors in enumerate(completed_tensors(self.program.optimized.workloads)):
+    def _observe(self, observer: Observer, inputs: Iterable[Array]) -> None:
+        """The tensors of a branch that was skipped hold nothing to show."""
+        graph, workloads = self.program.optimized.graph, self.program.optimized.workloads
+        needs = conditions(graph, workloads)
+        flags = {tensor: value.any() for tensor, value in zip(graph.inputs, inputs, strict=True) if value.size == 1}
+        for index, tensors in enumerate(completed_tensors(workloads)):
             for tensor in tensors:
                 value = np.frombuffer(self._channel.receive(Frame.TENSOR), tensor.dtype)
-                observer(index, tensor, value.reshape(tensor.shape))
+                if value.size == 1:
+                    flags[tensor] = value.any()
+                if all(flags[flag] == wanted for flag, wanted in needs[workloads[index]]):
+                    observer(index, tensor, value.reshape(tensor.shape))
 
     def _profile(self, result: Result, times_us: Array) -> Profile:
         interface, iterations = self.program.interface, len(result.latencies_us)

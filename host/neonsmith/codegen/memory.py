@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from neonsmith.backends.workload import Copy, Workload
 from neonsmith.codegen.arena import Span, align, pack
+from neonsmith.codegen.branches import Condition, conditions
 from neonsmith.codegen.views import Buffer, Space, Views
 from neonsmith.codegen.weights import Weights
 from neonsmith.graph import Graph, Tensor
@@ -23,6 +24,7 @@ class Place:
 class MemoryPlan:
     places: Mapping[Tensor, Place]
     copies: Mapping[Workload, Sequence[Copy]]  # those that did not become views
+    conditions: Mapping[Workload, Sequence[Condition]]
     before: Sequence[Copy]  # from the caller's buffers
     after: Sequence[Copy]  # to the caller's buffers and to the state
     reset: Sequence[Copy]  # the states that do not start as zeros
@@ -33,12 +35,12 @@ class MemoryPlan:
 
 
 def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
-    views = Views(graph, workloads)
+    views, needs = Views(graph, workloads), conditions(graph, workloads)
     initial = [(Tensor.constant(state.initial), state.before) for state in graph.states]
     reset = [Copy(value, state, state.info.nbytes) for value, state in initial if any(value.value.tobytes())]
     steps = [
         _copied(views.before),
-        *([*workload.inputs, *workload.outputs, *_copied(workload.copies)] for workload in workloads),
+        *([*w.inputs, *w.outputs, *_copied(w.copies), *(flag for flag, _ in needs[w])] for w in workloads),
         _copied([*views.after, *reset]),
     ]
     first = {tensor: step for step, tensors in reversed(list(enumerate(steps))) for tensor in tensors}
@@ -65,6 +67,7 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload]) -> MemoryPlan:
     plan = MemoryPlan(
         places={t: Place(b.space, b.index, starts[b] + at) for b in buffers for t, at in b.offsets.items()},
         copies=views.copies,
+        conditions=needs,
         before=views.before,
         after=views.after,
         reset=reset,

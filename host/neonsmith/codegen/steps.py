@@ -22,6 +22,7 @@ class Step:
     rows: int  # none if the workload has nothing left to do
     arguments: Sequence[str]  # of its kernel
     copies: Sequence[str]
+    skips: Sequence[str]  # C conditions, any of which means that no branch needs it
 
 
 @dataclass
@@ -74,6 +75,10 @@ def make_steps(workloads: Sequence[Workload], addresses: Addresses) -> tuple[lis
             rows=workload.rows if computes else int(bool(copies)),
             arguments=[addresses.of(tensor) for tensor in (*workload.inputs, *workload.outputs)],
             copies=copies,
+            skips=[
+                f"{'!' * value}*(const uint8_t *){addresses.of(flag)}"
+                for flag, value in addresses.plan.conditions[workload]
+            ],
         )
         steps.append(step)
         if not step.rows:

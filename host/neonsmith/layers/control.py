@@ -1,4 +1,4 @@
-"""Branches. A program's schedule is fixed, so both sides of a branch run, and Merge keeps the result of one."""
+"""Branches, spelt with Select. The reference computes both sides, and a program skips the one that is not taken."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

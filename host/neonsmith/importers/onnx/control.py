@@ -15,7 +15,7 @@ from neonsmith.importers.spelling import integer, integers, known
 from neonsmith.layers.axes import positive_axis, resized
 
 
-@converts("If", note="on a run-time condition both branches run, and must give equal shapes")
+@converts("If", note="on a run-time condition the branches must give equal shapes")
 def branch(op: Operation, condition: Tensor) -> Sequence[Value]:
     flag, sides = op.reshape(condition, ()), [op.graph("then_branch"), op.graph("else_branch")]
     if flag.is_constant:

@@ -11,7 +11,7 @@ from neonsmith.importers.tflite.file import text
 from neonsmith.importers.tflite.operation import Handle, Operation, Value, converts, plain
 
 
-@converts("IF", note="on a run-time condition both branches run, and must give equal shapes")
+@converts("IF", note="on a run-time condition the branches must give equal shapes")
 def branch(op: Operation, condition: Tensor, *inputs: Value) -> Sequence[Value]:
     then, otherwise = op.option("then_subgraph_index"), op.option("else_subgraph_index")
     flag = op.reshape(condition, ())
