@@ -114,7 +114,7 @@ class Compiler:
         return [folder / found[1] / name for name in dict.fromkeys(runtime)]
 
     def _link(self, arguments: Sequence[str | Path], folder: Path) -> str:
-        message = "Building the C library for this architecture. That takes a minute or two, and happens only once."
+        message = "Building a C library. That can take a minute or two, and happens only once for each kind of target."
         notice = threading.Timer(_PATIENCE_SECONDS, logging.getLogger("neonsmith").warning, [message])
         if self.toolchain == "zig":
             notice.start()
