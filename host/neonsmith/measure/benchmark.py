@@ -12,7 +12,7 @@ from neonsmith.boards.retry import retrying
 from neonsmith.graph import Array
 from neonsmith.measure import workloads
 from neonsmith.measure.results import Run
-from neonsmith.measure.sampling import Effort, is_stable, sample
+from neonsmith.measure.sampling import MOST_SAMPLES, Effort, is_stable, sample
 from neonsmith.measure.statistics import summarize
 from neonsmith.optimizer import DEFAULT_BACKENDS
 from neonsmith.toolchain import Program
@@ -85,7 +85,8 @@ def warnings(run: Run) -> Iterator[str]:
     for reason in run.spoilers:
         yield f"The run is spoiled, since {reason}. It is neither a baseline nor a regression."
     if not run.stable:
-        yield f"The median had not settled after {len(run.samples_us):,} samples. Allow it more seconds."
+        advice = "Allow it more seconds." if len(run.samples_us) < MOST_SAMPLES else "Stop the board's other work."
+        yield f"The median had not settled after {len(run.samples_us):,} samples. {advice}"
     if (run.before.load or 0) > sum(len(cluster["cores"]) for cluster in run.board.get("clusters", ())) > 0:
         yield f"The load was {run.before.load:.1f}, more than the board has cores. Stop its other work."
     if (run.after.celsius or 0) >= HOT_CELSIUS:

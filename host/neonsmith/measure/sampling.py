@@ -10,7 +10,7 @@ from neonsmith.measure.statistics import summarize
 
 PRECISION = 0.01  # of a stable median
 _WARMUP_US, _MOST_WARMUP = 300_000, 20_000  # long enough for a governor to raise the frequency
-_FIRST, _ENOUGH, _MOST = 10, 100, 5000  # samples; a hundred give p99 a meaning
+_FIRST, _ENOUGH, MOST_SAMPLES = 10, 100, 5000  # samples; a hundred give p99 a meaning
 _ENOUGH_US = 1_000_000
 _EMULATED_SAMPLES = 3
 
@@ -58,4 +58,4 @@ def _still_wanted(samples: Sequence[float], seconds: float) -> int:
     if count >= _ENOUGH and spent_us >= _ENOUGH_US and is_stable(samples):
         return 0
     affordable = (seconds * 1e6 - spent_us) * count / spent_us
-    return int(max(0, min(count, affordable, _MOST - count)))
+    return int(max(0, min(count, affordable, MOST_SAMPLES - count)))
