@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from neonsmith import drawing
 from neonsmith.backends import Backend, Workload, registry
 from neonsmith.backends.borders import lower_with_borders
@@ -59,6 +61,7 @@ class OptimizedNetwork:
         return drawing.dot(self.name, self.graph, [(part.backend, part.graph) for part in self.subgraphs])
 
 
+@np.errstate(all="ignore")  # absurd scales overflow, and the layers refuse or saturate what comes of them
 def optimize(
     network: Network | Graph,
     target: Target | str,

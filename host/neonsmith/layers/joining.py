@@ -48,7 +48,6 @@ class Concat(Layer):
         ]
         return add(replace(self, quantization=None), *parts)
 
-    @np.errstate(all="ignore")
     def _table(self, x: Tensor, wanted: Quantization | None) -> Tensor:
         """Return what each stored value becomes. The negative ones come last, where a negative index finds them."""
         assert wanted

@@ -82,6 +82,9 @@ def test_weights_with_a_scale_for_each_block(operator, tolerance):
     blocks.zeroPoints = 0
     with pytest.raises(ModelError, match="blocks have zero points"):
         imported(model)
+    table.quantization.details = None
+    with pytest.raises(ModelError, match="by blocks is not described"):
+        imported(model)
 
 
 def test_a_channel_of_zeros_may_have_no_scale():

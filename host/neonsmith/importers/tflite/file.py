@@ -169,6 +169,7 @@ class ModelFile:
 
     def _real(self, subgraph: Any, stored: Array, details: Any) -> Array:
         """Return what weights mean that have a scale for each block of their rows. Another tensor holds the scales."""
+        require(details is not None, "its quantisation by blocks is not described")
         scales, zero_points, size = (details.GetSlot(place, 0, Int32Flags) for place in (4, 6, 8))
         require(zero_points < 0 and not details.Offset(10), "its blocks have zero points, or span several axes")
         table = item(subgraph, "Tensors", scales)

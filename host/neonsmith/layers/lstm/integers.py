@@ -26,6 +26,7 @@ class Int8Step(Composite):
     input_scales: tuple[float, ...]  # of each gate's sums over x
 
     @staticmethod
+    @np.errstate(over="ignore")
     def of(options: LstmOptions, x: Tensor, weights: Tensor) -> "Int8Step":
         require(x.dtype == np.int8 and x.quantization, "the data must be quantised int8")
         activations = (options.activation, options.output_activation or "tanh", options.gate_activation)
@@ -34,6 +35,7 @@ class Int8Step(Composite):
         scales = (np.float32(x.scale) * scale for scale in _gate_scales(weights, len(options.gates)))
         return Int8Step(options, tuple(map(float, scales)))
 
+    @np.errstate(over="ignore")
     def expand(
         self, add: Add, projected: Tensor, hidden: Tensor, cell: Tensor, recurrent: Tensor, bias: Tensor, *rest: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
