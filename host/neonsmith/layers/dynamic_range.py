@@ -9,7 +9,7 @@ from neonsmith.graph import Add, Tensor
 from neonsmith.layers.arithmetic import UNBOUNDED
 from neonsmith.layers.conversion import Cast
 from neonsmith.layers.convolution import Convolution2d
-from neonsmith.layers.elementwise import Activation, ElementwiseBinary, ElementwiseUnary
+from neonsmith.layers.elementwise import Activation, ElementwiseUnary, binary
 from neonsmith.layers.growing import Pad
 from neonsmith.layers.matrix import FullyConnected
 from neonsmith.layers.reduction import Reduce
@@ -40,25 +40,20 @@ def hybrid_product(
     sums = add(layer, quantized, Tensor.constant(weights.value, name=weights.name))
     if zero_point:
         totals = Tensor.constant(weights.value.reshape(weights.shape[0], -1).sum(1, np.int32))
-        sums = _binary(add, "subtract", sums, _binary(add, "multiply", add(Cast("int32"), zero_point), totals))
-    scales = _binary(add, "multiply", scale, Tensor.constant(np.array(weights.quantization.scales, np.float32)))
-    result = _binary(add, "multiply", add(Cast("float32"), sums), scales)
-    return _binary(add, "add", result, *bias) if bias else result
+        sums = binary(add, "subtract", sums, binary(add, "multiply", add(Cast("int32"), zero_point), totals))
+    scales = binary(add, "multiply", scale, Tensor.constant(np.array(weights.quantization.scales, np.float32)))
+    result = binary(add, "multiply", add(Cast("float32"), sums), scales)
+    return binary(add, "add", result, *bias) if bias else result
 
 
 def _quantized(add: Add, x: Tensor, axes: tuple[int, ...], asymmetric: bool) -> tuple[Tensor, Tensor, Tensor | None]:
     """Return int8 data, its scale and, if it has one, its zero point as a float."""
     lowest, highest = (add(Reduce(extreme, axes, keep_dims=True), x) for extreme in ("min", "max"))
-    below, above = (_binary(add, "maximum", end, 0) for end in (add(ElementwiseUnary("neg"), lowest), highest))
-    span = _binary(add, "maximum", _binary(add, "add" if asymmetric else "maximum", below, above), 1e-30)
-    scale = _binary(add, "divide", span, 255 if asymmetric else 127)
-    steps, zero_point = _binary(add, "multiply", x, _binary(add, "divide", 1, scale)), None
+    below, above = (binary(add, "maximum", end, 0) for end in (add(ElementwiseUnary("neg"), lowest), highest))
+    span = binary(add, "maximum", binary(add, "add" if asymmetric else "maximum", below, above), 1e-30)
+    scale = binary(add, "divide", span, 255 if asymmetric else 127)
+    steps, zero_point = binary(add, "multiply", x, binary(add, "divide", 1, scale)), None
     if asymmetric:
-        zero_point = _binary(add, "subtract", add(ROUND, _binary(add, "divide", below, scale)), 128)
-        steps = _binary(add, "add", steps, zero_point)
+        zero_point = binary(add, "subtract", add(ROUND, binary(add, "divide", below, scale)), 128)
+        steps = binary(add, "add", steps, zero_point)
     return add(Cast("int8"), add(Activation("bounded_relu", 127, -128), add(ROUND, steps))), scale, zero_point
-
-
-def _binary(add: Add, operation: str, *operands: Tensor | float) -> Tensor:
-    tensors = (x if isinstance(x, Tensor) else Tensor.constant(np.array(x, np.float32)) for x in operands)
-    return add(ElementwiseBinary(operation), *tensors)

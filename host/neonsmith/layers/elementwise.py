@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neonsmith.errors import ModelError, require
-from neonsmith.graph import Array, Layer, Quantization, Shape, Tensor, TensorInfo
+from neonsmith.graph import Add, Array, Layer, Quantization, Shape, Tensor, TensorInfo
 from neonsmith.layers import quantized
 from neonsmith.layers.arithmetic import UNBOUNDED, Arithmetic, Bounds, Rounding
 from neonsmith.layers.functions import ACTIVATIONS, BINARY, COMPARISONS, LOGICAL, PRELU, UNARY, Function
@@ -234,3 +234,9 @@ class Select(Elementwise):
 
     def compute(self, output: TensorInfo, condition: Operand, chosen: Operand, other: Operand) -> Lanes:
         return where(condition.values, chosen.values, other.values)
+
+
+def binary(add: Add, operation: str, *operands: Tensor | Array | float) -> Tensor:
+    """Add an ElementwiseBinary, whose plain numbers are float32."""
+    tensors = (x if isinstance(x, Tensor) else Tensor.constant(np.asarray(x, np.float32)) for x in operands)
+    return add(ElementwiseBinary(operation), *tensors)

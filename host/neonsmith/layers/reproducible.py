@@ -11,7 +11,7 @@ import numpy as np
 
 from neonsmith.graph import Add, Quantization, Tensor
 from neonsmith.layers.conversion import Dequantize
-from neonsmith.layers.elementwise import ElementwiseBinary, ElementwiseUnary
+from neonsmith.layers.elementwise import ElementwiseUnary, binary
 from neonsmith.layers.reduction import Reduce
 from neonsmith.layers.reshaping import Reinterpret
 
@@ -28,41 +28,41 @@ def standardized(add: Add, x: Tensor, axes: tuple[int, ...], epsilon: float, cen
 
     def mean(values: Tensor, most: int) -> Tensor:
         total = _whole_sum(add, values, most, count, partial(add, Reduce("sum", axes, keep_dims=True)))
-        return _binary(add, "divide", total, count)
+        return binary(add, "divide", total, count)
 
     def mean_square(values: Tensor) -> Tensor:
-        return mean(_binary(add, "multiply", values, values), _span(x) ** 2)
+        return mean(binary(add, "multiply", values, values), _span(x) ** 2)
 
     if centres:
         # Whole steps around the mean keep the variance from cancelling.
         middle = mean(steps, _span(x))
         whole = add(ElementwiseUnary("round"), middle)
-        around = mean_square(_binary(add, "subtract", steps, whole))
-        variance = _binary(add, "subtract", around, _binary(add, "squared_difference", middle, whole))
-        steps = _binary(add, "subtract", steps, middle)
+        around = mean_square(binary(add, "subtract", steps, whole))
+        variance = binary(add, "subtract", around, binary(add, "squared_difference", middle, whole))
+        steps = binary(add, "subtract", steps, middle)
     else:
         variance = mean_square(steps)
-    deviation = add(ElementwiseUnary("sqrt"), _binary(add, "add", variance, epsilon / x.scale**2))
-    return _binary(add, "multiply", steps, _binary(add, "divide", 1, deviation))
+    deviation = add(ElementwiseUnary("sqrt"), binary(add, "add", variance, epsilon / x.scale**2))
+    return binary(add, "multiply", steps, binary(add, "divide", 1, deviation))
 
 
 def unit_length(add: Add, x: Tensor, axis: int, epsilon: float) -> Tensor:
     """Return x / sqrt(max(the sum of squares along an axis, epsilon))."""
     steps, total = _steps(add, x), partial(add, Reduce("sum", (axis,), keep_dims=True))
-    squares = _whole_sum(add, _binary(add, "multiply", steps, steps), _span(x) ** 2, x.shape[axis], total)
-    length = add(ElementwiseUnary("sqrt"), _binary(add, "maximum", squares, epsilon / x.scale**2))
-    return _binary(add, "divide", steps, length)
+    squares = _whole_sum(add, binary(add, "multiply", steps, steps), _span(x) ** 2, x.shape[axis], total)
+    length = add(ElementwiseUnary("sqrt"), binary(add, "maximum", squares, epsilon / x.scale**2))
+    return binary(add, "divide", steps, length)
 
 
 def mean_squares(add: Add, x: Tensor, count: int, average: Sum) -> Tensor:
     """Return the averages of x squared, for a function that averages `count` values at a time."""
 
     def total(values: Tensor) -> Tensor:
-        return add(ElementwiseUnary("round"), _binary(add, "multiply", average(values), count))
+        return add(ElementwiseUnary("round"), binary(add, "multiply", average(values), count))
 
     steps = _steps(add, x)
-    sums = _whole_sum(add, _binary(add, "multiply", steps, steps), _span(x) ** 2, count, total, _RECOVERED_BITS)
-    return _binary(add, "multiply", sums, x.scale**2 / count)
+    sums = _whole_sum(add, binary(add, "multiply", steps, steps), _span(x) ** 2, count, total, _RECOVERED_BITS)
+    return binary(add, "multiply", sums, x.scale**2 / count)
 
 
 def power(add: Add, base: Tensor, exponent: float) -> Tensor:
@@ -72,13 +72,13 @@ def power(add: Add, base: Tensor, exponent: float) -> Tensor:
     while whole:
         whole, digit = divmod(whole, 2)
         factors += [square] * digit
-        square = _binary(add, "multiply", square, square)
+        square = binary(add, "multiply", square, square)
     while fraction:
         digit, fraction = divmod(2 * fraction, _EXPONENT_STEPS)
         root = add(ElementwiseUnary("sqrt"), root)
         factors += [root] * digit
-    product = reduce(partial(_binary, add, "multiply"), factors, Tensor.constant(np.float32(1)))
-    return product if exponent >= 0 else _binary(add, "divide", 1, product)
+    product = reduce(partial(binary, add, "multiply"), factors, Tensor.constant(np.float32(1)))
+    return product if exponent >= 0 else binary(add, "divide", 1, product)
 
 
 def _whole_sum(add: Add, values: Tensor, most: int, count: int, total: Sum, bits: int = _FLOAT_BITS) -> Tensor:
@@ -86,10 +86,10 @@ def _whole_sum(add: Add, values: Tensor, most: int, count: int, total: Sum, bits
     base = 2 ** max(1, bits - (count - 1).bit_length())
     if most <= base:
         return total(values)
-    high = add(ElementwiseUnary("floor"), _binary(add, "multiply", values, 1 / base))
-    low = _binary(add, "subtract", values, _binary(add, "multiply", high, base))
+    high = add(ElementwiseUnary("floor"), binary(add, "multiply", values, 1 / base))
+    low = binary(add, "subtract", values, binary(add, "multiply", high, base))
     upper = _whole_sum(add, high, -(-most // base), count, total, bits)
-    return _binary(add, "add", _binary(add, "multiply", upper, base), total(low))
+    return binary(add, "add", binary(add, "multiply", upper, base), total(low))
 
 
 def _steps(add: Add, x: Tensor) -> Tensor:
@@ -98,8 +98,3 @@ def _steps(add: Add, x: Tensor) -> Tensor:
 
 def _span(x: Tensor) -> int:
     return 1 << 8 * x.dtype.itemsize
-
-
-def _binary(add: Add, operation: str, *operands: Tensor | float) -> Tensor:
-    tensors = (x if isinstance(x, Tensor) else Tensor.constant(np.float32(x)) for x in operands)
-    return add(ElementwiseBinary(operation), *tensors)

@@ -150,8 +150,7 @@ class Operation(Spelling):
 
 def like(x: Tensor, value: Any) -> Tensor:
     """Return a constant of a tensor's type."""
-    with np.errstate(all="ignore"):
-        return Tensor.constant(np.asarray(value).astype(x.dtype))
+    return Tensor.constant(np.asarray(value).astype(x.dtype))
 
 
 def along(axis: int, rank: int) -> tuple[int, ...]:

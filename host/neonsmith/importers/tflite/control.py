@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from neonsmith import layers
 from neonsmith.errors import require
 from neonsmith.graph import Tensor, evaluate
@@ -37,8 +35,7 @@ def call_once(op: Operation) -> Sequence[Value]:
     assigned = {key: value for key, value in once.variables.items() if isinstance(key, Handle)}
     for handle, value in assigned.items():
         once.builder.network.output(repr(handle), value)
-    with np.errstate(all="ignore"):
-        arrays = evaluate(once.builder.network.graph, {})
+    arrays = evaluate(once.builder.network.graph, {})
     for handle, value in assigned.items():
         op.walk.initial[handle] = Tensor(handle.name, value.info, arrays[repr(handle)])
     return []

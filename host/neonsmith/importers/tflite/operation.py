@@ -15,6 +15,7 @@ from neonsmith.importers.building import Builder
 from neonsmith.importers.spelling import Spelling, integers
 from neonsmith.importers.tflite.file import Declaration, Operator, names_of
 from neonsmith.layers.arithmetic import UNBOUNDED, Bounds
+from neonsmith.layers.elementwise import binary
 
 if TYPE_CHECKING:
     from neonsmith.importers.tflite.walk import Walk
@@ -115,9 +116,7 @@ class Operation(Spelling):
         return numbers
 
     def arithmetic(self, operation: str, *operands: Tensor | Array | float) -> Tensor:
-        """Add a binary step, whose plain numbers are float32."""
-        given = (value if isinstance(value, Tensor) else np.asarray(value, np.float32) for value in operands)
-        return self.step(layers.ElementwiseBinary(operation), *given)
+        return binary(self.step, operation, *operands)
 
     def activation(self, known: Sequence[str]) -> str:
         code = self.option("fused_activation_function")
