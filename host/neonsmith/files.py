@@ -11,10 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 from neonsmith.errors import UsageError, about
 
 _HEAD_BYTES = 1 << 16
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a plain file, which is open already
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("NEONSMITH_CACHE") or platformdirs.user_cache_dir("neonsmith")).absolute()
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def describe(original: Graph, optimized: OptimizedNetwork) -> dict[str, Any]:
         "messages": optimized.messages,
         "workloads": workloads,
         "macs": sum(workload["macs"] for workload in workloads),
-        "weight_bytes": plan.weights.nbytes,
+        "weight_bytes": plan.constants.nbytes,
         "arena_bytes": plan.arena_bytes,
         "state_bytes": plan.state_bytes,
         "scratch_bytes": plan.scratch_bytes,

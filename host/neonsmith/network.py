@@ -160,8 +160,9 @@ class Network:
         metadata = attributes_of(self.metadata)
         if self.metadata.task == TaskSettings():  # so that earlier releases read it
             del metadata["task"]
-        if not self.metadata.answers:
-            del metadata["answers"]
+        for name in ("answers", "widened_bytes"):
+            if not metadata[name]:
+                del metadata[name]
         return saving.encode(self.name, metadata, self.graph)
 
     def _operand(self, index: int, given: Tensor | Array) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from neonsmith.alignment import LINE_BYTES
 from neonsmith.cost import Cost, Traffic, Tuning, issue_cycles
 from neonsmith.cost.work import Kind
-from neonsmith.graph import Node, Tensor
+from neonsmith.graph import Array, Node, Tensor
 
 CALL_INSTRUCTIONS = 60  # to find a step's addresses, call its kernel, and save and restore registers
 CODE_BYTES = 512  # of a kernel that does not say
@@ -35,6 +35,14 @@ class Part(NamedTuple):
 
     whole: Tensor
     first: int
+
+
+class Recipe(NamedTuple):
+    """A shorter form of a constant. `function(result, stored, argument)`, from weight_unpacking.h, makes the whole."""
+
+    stored: Array
+    function: str
+    argument: str
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ class Workload:
     choices: tuple[Choice, ...] = ()  # what was selected for it
     cost: Cost | None = None  # of all its rows; without one, it is estimated from its MACs and its tensors
     parts: Mapping[Tensor, Part] = field(default_factory=dict)  # those of its tensors that lie in wider ones
+    recipes: Mapping[Tensor, Callable[[], Recipe | None]] = field(default_factory=dict)  # for some of its constants
 
     @property
     def computes(self) -> bool:
@@ -140,6 +149,11 @@ class Workload:
         """Take it for plain C, with a few instructions for each multiply and for each element."""
         elements = sum(tensor.info.size for tensor in (*self.inputs, *self.outputs) if not tensor.is_constant)
         return issue_cycles(tuning, scalar=2 * self.macs + 3 * elements)
+
+
+def packed_weights(data: Array) -> Tensor:
+    """Return the constant for a kernel's own layout. Keep this and not the array, so that it can leave memory."""
+    return Tensor.constant(data.ravel(), name="packed weights")
 
 
 def renamed(source: str, name: str) -> str:

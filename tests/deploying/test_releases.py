@@ -3,7 +3,6 @@
 import hashlib
 import json
 import subprocess
-import tracemalloc
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
@@ -16,11 +15,9 @@ import neonsmith as ns
 from neonsmith import deploying, layers
 from neonsmith.boards.probe import Cluster
 from neonsmith.codegen import generate
-from neonsmith.deploying import releases
 from neonsmith.deploying.releases import require_fit
 from neonsmith.lowering.selector import Selector
 from neonsmith.options import LoadOptions, Options
-from neonsmith.provenance import Provenance
 from neonsmith.toolchain.prebuilt import Prebuilt
 from tests.boards.models import scaling
 from tests.conftest import CHECKOUT
@@ -140,21 +137,6 @@ def test_a_large_models_version_holds_its_weights_once(neonsmith, local, monkeyp
         neonsmith("deploy", "out", *local, *flags)
         assert (checksums("out").items() <= checksums(current.resolve()).items()) == whole
         assert (current / "run").exists() == whole
-
-
-def test_the_packed_weights_have_left_memory_when_the_compiler_runs(monkeypatch):
-    network, weights = ns.Network(), np.random.default_rng(0).standard_normal((1024, 512), np.float32)
-    network.output("y", network.add(layers.FullyConnected(), network.input("x", (1, 512)), weights))
-    arrays = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
-    monkeypatch.setattr(releases, "application_build", lambda *_: tracemalloc.take_snapshot().filter_traces(arrays))
-    source = releases.FromModel(network, "net", Provenance(), {"x": weights[:1]})
-    board = ns.connect("local")
-    tracemalloc.start()
-    try:
-        held = source.for_board(board).build
-    finally:
-        tracemalloc.stop()
-    assert sum(trace.size for trace in held.traces) < weights.nbytes / 10
 
 
 def test_a_suite_runs_the_folders_own_program(project, neonsmith):

@@ -97,7 +97,7 @@ def unplanned(graph, workloads, inputs, state):
 class Player:
     def __init__(self, graph, workloads, folder):
         self.graph, self.workloads, self.plan = graph, workloads, plan_memory(graph, workloads)
-        self.plan.weights.write(folder / "weights")
+        self.plan.constants.stored.write(folder / "weights")
         self.spaces = {
             "weights": [np.frombuffer((folder / "weights").read_bytes(), np.uint8)],
             "state": [np.zeros(self.plan.state_bytes, np.uint8)],
@@ -157,7 +157,7 @@ def test_constants_are_stored_once_on_cache_lines_in_running_order():
     a, b = tensor(4), tensor(4)
     plan = plan_memory(Graph((), {"y": b}, ()), [kernel([first], a), kernel([a, second, again], b, overread=15)])
     assert [plan.places[constant].offset for constant in (first, second, again)] == [0, 128, 0]
-    assert plan.weights.nbytes == 128 + 70 + 15
+    assert plan.constants.stored.nbytes == 128 + 70 + 15
 
 
 def largest_live_set(graph, workloads):

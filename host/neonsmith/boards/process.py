@@ -1,5 +1,6 @@
 """Commands that run on a board: what a transport supplies, and the time limits and draining that all of them share."""
 
+import io
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -81,11 +82,12 @@ class Process:
         """Send the last of the input, and collect all that is left of the output."""
         feeder = threading.Thread(target=self._feed, args=(data,), daemon=True)
         feeder.start()
-        output = b"".join(iter(lambda: self.streams.read(_CHUNK_BYTES), b""))
+        output = io.BytesIO()  # which, unlike joining a list, never has the bytes twice
+        output.writelines(iter(lambda: self.streams.read(_CHUNK_BYTES), b""))
         status = self.streams.wait()
         self._drain.join()
         feeder.join()
-        return Completed(status, output, self._errors.decode(errors="replace"))
+        return Completed(status, output.getvalue(), self._errors.decode(errors="replace"))
 
     def _feed(self, data: bytes) -> None:
         # A command may end without reading its input. Its status tells the rest.

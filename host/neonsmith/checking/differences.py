@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neonsmith.graph import Array, Shape
+from neonsmith.spill import will_read
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,18 @@ class Difference:
         if actual.shape != expected.shape:
             size = max(actual.size, expected.size, 1)
             return Difference(np.inf, 0, size, size, shapes=(actual.shape, expected.shape))
+        will_read(2 * expected.nbytes)
         same = (actual == expected) | (allow_nan & np.isnan(actual) & np.isnan(expected))
         if same.all():
             return Difference(0, 0, 0, actual.size)
         with np.errstate(invalid="ignore"):
-            errors = np.nan_to_num(np.abs(actual.astype(np.float64) - expected), nan=np.inf, posinf=np.inf)
+            errors = np.array(actual, np.float64)
+            np.abs(np.subtract(errors, expected, out=errors), out=errors)
+        errors[np.isnan(errors)] = np.inf
         limits = np.broadcast_to(allowed, actual.shape)
         wrong = ~same & ((errors > limits) | (limits == 0))  # float64 does not tell all 64-bit integers apart
-        furthest = np.where(wrong if wrong.any() else ~same, errors, -1).argmax()
-        place = tuple(map(int, np.unravel_index(furthest, actual.shape)))
+        errors[~wrong if wrong.any() else same] = -1
+        place = tuple(map(int, np.unravel_index(errors.argmax(), actual.shape)))
         error, limit, found, wanted = (float(array[place]) for array in (errors, limits, actual, expected))
         return Difference(error, limit, int(wrong.sum()), actual.size, place, found, wanted)
 

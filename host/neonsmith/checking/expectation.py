@@ -1,7 +1,7 @@
 """What a program must give for one input, and the verdict on what it gave."""
 
 from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
@@ -12,9 +12,11 @@ from neonsmith.checking.tipping import unsure_outputs, widened
 from neonsmith.checking.tolerances import Margins, output_shares
 from neonsmith.codegen import WorkloadInfo
 from neonsmith.graph import Array, Graph, Tensor, evaluate_all
+from neonsmith.graph import evaluate as evaluate_graph
 from neonsmith.network import Network
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.rewrites import with_integer_layers
+from neonsmith.spill import Spill
 from neonsmith.tasks.framing import decoder_of
 from neonsmith.toolchain.tensors import fitted_inputs
 
@@ -87,6 +89,9 @@ class Expectation:
             decoder,
         )
 
+    def moved_to(self, spill: Spill) -> "Expectation":
+        return replace(self, outputs=spill.hold_all(self.outputs), allowed=spill.hold_all(self.allowed))
+
     def judge(self, outputs: Mapping[str, Array]) -> Verdict:
         differences = {
             name: Difference.between(outputs[name], expected, self.allowed[name])
@@ -99,14 +104,17 @@ def reference(
     network: Network | Graph, inputs: Mapping[str, ArrayLike], state: MutableMapping[Tensor, Array] | None = None
 ) -> tuple[Graph, dict[Tensor, Array]]:
     """Return the graph that programs are held to, with no rewrite but that to integer layers, and all its values."""
-    graph = with_integer_layers(network.graph if isinstance(network, Network) else network)
-    ports = {tensor.name: tensor.info for tensor in graph.inputs}
-    return graph, evaluate_all(graph, fitted_inputs(ports, inputs), state)
+    graph, fitted = _held_to(network, inputs)
+    return graph, evaluate_all(graph, fitted, state)
 
 
 def evaluate(
     network: Network | Graph, inputs: Mapping[str, ArrayLike], state: MutableMapping[Tensor, Array] | None = None
 ) -> dict[str, Array]:
     """Return the numpy reference's outputs. Pass the same `state`, empty at first, to carry it between inferences."""
-    graph, values = reference(network, inputs, state)
-    return {name: values[tensor] for name, tensor in graph.outputs.items()}
+    return evaluate_graph(*_held_to(network, inputs), state)
+
+
+def _held_to(network: Network | Graph, inputs: Mapping[str, ArrayLike]) -> tuple[Graph, dict[str, Array]]:
+    graph = with_integer_layers(network.graph if isinstance(network, Network) else network)
+    return graph, fitted_inputs({tensor.name: tensor.info for tensor in graph.inputs}, inputs)

@@ -7,10 +7,12 @@ import numpy as np
 from neonsmith import layers
 from neonsmith.graph import Array, Graph, Node, Tensor
 from neonsmith.sizes.extents import counts_in, find_extents, part_in_use
+from neonsmith.spill import will_read
 
 
 def holds_nan(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+    will_read(values.nbytes)
+    return values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0)))
 
 
 def has_nan_constant(graph: Graph) -> bool:

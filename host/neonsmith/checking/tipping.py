@@ -5,13 +5,12 @@ would suggest, in any right program. So the reference runs again with some last 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from neonsmith import layers
 from neonsmith.checking.tolerances import LOOSE_TOLERANCE, output_shares, rounds_inside, shares, sizes
-from neonsmith.graph import Array, Graph, State, Tensor, evaluate_all
+from neonsmith.graph import Array, Graph, State, Tensor, evaluate
 from neonsmith.optimizer import OptimizedNetwork
 
 _NUDGE = 1e-6  # relative
@@ -41,17 +40,19 @@ def widened(graph: Graph, values: Mapping[Tensor, Array], margins: Mapping[Tenso
     if not margins or not (inner or any(tensor.dtype.kind == "f" for tensor in graph.inputs)):
         return dict(margins)
     given = (State(tensor, tensor, values[tensor]) for tensor in inner)
-    rest = replace(graph, nodes=tuple(n for n in graph if n.output not in inner), states=(*graph.states, *given))
+    unchanged = (State(state.before, state.before, values[state.before]) for state in graph.states)
+    judged = {str(index): tensor for index, tensor in enumerate(margins)}
+    rest = Graph(graph.inputs, judged, tuple(n for n in graph if n.output not in inner), (*unchanged, *given))
     generator, times = np.random.default_rng(0), dict.fromkeys(margins, 1.0)
     distances = dict.fromkeys(margins, 0.0)
     for _ in range(_MOST_TRIALS):
         inputs = {tensor.name: _nudged(values[tensor], generator) for tensor in graph.inputs}
-        state = {state.before: values[state.before] for state in graph.states}
-        moved = evaluate_all(rest, inputs, state | {tensor: _nudged(values[tensor], generator) for tensor in inner})
-        for tensor, margin in margins.items():
+        moved = evaluate(rest, inputs, {tensor: _nudged(values[tensor], generator) for tensor in inner})
+        for name, tensor in judged.items():
             with np.errstate(all="ignore"):
-                furthest = float(sizes((moved[tensor] - values[tensor]) / margin).max(initial=0))
-                distances[tensor] = max(distances[tensor], float(sizes(moved[tensor] - values[tensor]).max(initial=0)))
+                moved_by = sizes(moved.pop(name) - values[tensor])
+                furthest = float(sizes(moved_by / margins[tensor]).max(initial=0))
+                distances[tensor] = max(distances[tensor], float(moved_by.max(initial=0)))
             times[tensor] = max(times[tensor], min(_GAIN * furthest, _MOST_TIMES))
         if max(times.values()) == 1:
             break

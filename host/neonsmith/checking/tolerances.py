@@ -70,7 +70,10 @@ def ceiling(values: Array, share: float) -> float:
 
 def sizes(values: Array) -> Array:
     """Return the magnitudes, with 0 for what is not finite."""
-    return np.nan_to_num(np.abs(values.astype(np.float32)), nan=0, posinf=0)
+    magnitudes = np.array(values, np.float32)
+    np.abs(magnitudes, out=magnitudes)
+    magnitudes[~np.isfinite(magnitudes)] = 0
+    return magnitudes
 
 
 class Margins:
@@ -113,12 +116,15 @@ class Margins:
         for moves in _moves(margins):
             operands = [self._moved(operand, move) for operand, move in zip(node.inputs, moves, strict=True)]
             for result, moved, furthest in zip(node.outputs, node.layer.fold(operands), moved_by, strict=True):
-                np.maximum(furthest, sizes(moved.value.astype(np.float32) - self._values[result]), out=furthest)
+                np.maximum(
+                    furthest, sizes(moved.value.astype(np.float32, copy=False) - self._values[result]), out=furthest
+                )
         for result, margin in zip(node.outputs, moved_by, strict=True):
             own, most = self._sizes(result), ceiling(self._values[result], share)
             if result.dtype.kind == "f":
                 least = FUNCTION_ERROR * min(float(own.max(initial=0)), 1)
-                yield np.minimum(np.maximum(margin, np.maximum(share * own, least)), most)
+                own *= share
+                yield np.minimum(np.maximum(margin, np.maximum(own, least, out=own), out=own), most, out=own)
             elif has_magnitude(result):
                 yield np.minimum(np.maximum(margin, share * own), max(most, 1))
             else:

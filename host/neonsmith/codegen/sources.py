@@ -18,12 +18,16 @@ from neonsmith.errors import require
 from neonsmith.features import checked_features
 from neonsmith.graph import Tensor
 from neonsmith.memory.planner import plan_memory
-from neonsmith.memory.weights import Weights, WrittenWeights
+from neonsmith.memory.weights import Weights
+from neonsmith.network import Network
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.profile import FORMAT, VERSION
 from neonsmith.rendering import render
 from neonsmith.sizes.extents import cache_lengths
 from neonsmith.tasks.task import Task, takes_frame, task_of
+
+LARGE_WEIGHT_BYTES = 8 << 20
+MOST_GROWTH = 1.1  # from a large model's weights to those that its program stores
 
 _TAKEN_NAMES = {"neonsmith", "numpy", "cffi", "description", "all", "clean", "help", "install", "test", "c", "m"}
 _TAKEN_NAMES |= {"alloca", "endian", "features", "float", "limits", "memory", "pthread", "semaphore", "strings"}
@@ -38,7 +42,7 @@ class Sources:
     library: Mapping[str, str]  # the model's C files and headers, by name
     description: str  # the C that tells the runner about the model
     declarations: str  # the part of the header that cffi reads
-    weights: Weights | WrittenWeights
+    weights: Weights
 
     @property
     def weights_name(self) -> str:
@@ -48,7 +52,8 @@ class Sources:
 
 def generate(optimized: OptimizedNetwork) -> Sources:
     graph, workloads = optimized.graph, optimized.workloads
-    plan = plan_memory(graph, workloads)
+    plan = plan_memory(graph, workloads, most_stored_bytes=_most_stored_bytes(optimized.network))
+    constants = plan.constants
     symbol, task = _symbol(optimized.name), task_of(optimized.network) if takes_frame(optimized.network) else Task()
     interface = Interface(
         symbol=symbol,
@@ -58,7 +63,7 @@ def generate(optimized: OptimizedNetwork) -> Sources:
         arena_bytes=plan.arena_bytes,
         state_bytes=plan.state_bytes,
         scratch_bytes=plan.scratch_bytes,
-        weight_bytes=plan.weights.nbytes,
+        weight_bytes=constants.nbytes,
         labels=tuple(task.answer_labels),
     )
     addresses = model_addresses(symbol, graph, plan)
@@ -72,12 +77,12 @@ def generate(optimized: OptimizedNetwork) -> Sources:
     context = "\n".join(map(device_file, ["context.h", *["bounds.h"] * interface.is_bounded]))
     library = {
         f"{symbol}.h": part("model.h", context=context, declarations=declarations),
-        f"{symbol}_steps.h": part("steps.h", steps=steps),
+        f"{symbol}_steps.h": part("steps.h", steps=steps, constants=constants),
         f"{symbol}.c": part(
             "model.c",
             steps=steps,
             runs=independent_runs(workloads, plan),
-            digest=plan.weights.digest,
+            digest=constants.stored.digest,
             before=addresses.copies(plan.before),
             after=addresses.copies(plan.after),
             reset=addresses.copies(plan.reset),
@@ -92,6 +97,9 @@ def generate(optimized: OptimizedNetwork) -> Sources:
         headers = sorted({header for kernel in group for header in kernel.headers})
         library[f"{symbol}_kernels_{index}.c"] = part("kernels.c", kernels=group, headers=headers)
     library |= _kernel_headers(header for workload in workloads for header in workload.headers)
+    if constants.unpackings:
+        library[f"{symbol}_unpacking.c"] = part("unpacking.c", constants=constants)
+        library |= _kernel_headers(["weight_unpacking.h"])
     for file in dict.fromkeys(file for workload in workloads for file in workload.files):
         require(file.name not in library, f"A backend's file {file} needs a name that the program's others lack.")
         library[file.name] = file.read_text(encoding="utf-8")
@@ -110,7 +118,13 @@ def generate(optimized: OptimizedNetwork) -> Sources:
             for workload, tensors in zip(workloads, completed_tensors(workloads), strict=True)
         ],
     )
-    return Sources(interface, library, description, re.sub(r"(?m)^#.*", "", context) + declarations, plan.weights)
+    return Sources(interface, library, description, re.sub(r"(?m)^#.*", "", context) + declarations, constants.stored)
+
+
+def _most_stored_bytes(network: Network) -> float:
+    read = {tensor for node in network for tensor in node.inputs if tensor.is_constant}
+    own_bytes = sum(tensor.info.nbytes for tensor in read) - network.metadata.widened_bytes
+    return max(LARGE_WEIGHT_BYTES, MOST_GROWTH * own_bytes)
 
 
 def completed_tensors(workloads: Sequence[Workload]) -> list[list[Tensor]]:

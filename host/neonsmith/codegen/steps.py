@@ -40,7 +40,8 @@ class Kernel:
 
 def model_addresses(symbol: str, graph: Graph, plan: MemoryPlan) -> Addresses:
     """Return the addresses for C that has a `call`."""
-    bases = {"arena": "call->arena", "state": "call->state", "weights": f"{symbol}_weights"}
+    bases = {"arena": "call->arena", "state": "call->state"}
+    bases |= {"weights": f"{symbol}_weights", "unpacked": f"{symbol}_unpacked"}
     inputs = [f"call->inputs[{index}]" for index in range(len(with_sizes(graph.inputs)))]
     outputs = [f"call->outputs[{index}]" for index in range(len(with_sizes(graph.outputs.values())))]
     return Addresses(plan, bases, inputs, outputs)

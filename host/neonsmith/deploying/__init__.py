@@ -11,6 +11,7 @@ from neonsmith.boards import Board
 from neonsmith.boards.deployments import DEFAULT_KEEP, RESTART_SECONDS, Deployment, Switching
 from neonsmith.boards.lock import holder
 from neonsmith.boards.versions import Version
+from neonsmith.codegen.sources import LARGE_WEIGHT_BYTES
 from neonsmith.deploying.releases import FromModel, Release
 from neonsmith.deploying.selftest import SelfTestError
 from neonsmith.graph import Array
@@ -19,8 +20,6 @@ from neonsmith.provenance import Provenance
 from neonsmith.toolchain.contents import Build
 
 __all__ = ["SelfTestError", "deploy", "install"]
-
-LARGE_WEIGHT_BYTES = 8 << 20  # All of a build's files hold the weights four times, and its shared library once.
 
 
 def install(
@@ -66,7 +65,10 @@ def deploy(
 
 
 def _needs_all_files(build: Build, current: Version | None, board: Board) -> bool:
-    """The application may use any file of the current version, so only a first version goes by its size."""
+    """The application may use any file of the current version, so only a first version goes by its size.
+
+    All of a build's files hold the weights four times, and its shared library once.
+    """
     if current:
         return current.has_all_files
     if build.description["weight_bytes"] <= LARGE_WEIGHT_BYTES:

@@ -1,6 +1,5 @@
 """What goes to a board: a build that fits it, from a model or from a folder, and the test that it must pass."""
 
-import gc
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from neonsmith.boards import Board
-from neonsmith.codegen import Sources, generate
+from neonsmith.codegen import generate
 from neonsmith.deploying.selftest import SelfTest
 from neonsmith.errors import NeonsmithError, UsageError
 from neonsmith.graph import Array
@@ -19,7 +18,7 @@ from neonsmith.target import Target
 from neonsmith.tasks.task import task_of
 from neonsmith.toolchain.compiler import Compiler
 from neonsmith.toolchain.contents import Build
-from neonsmith.toolchain.exporting import application_build, description_of, with_written_weights
+from neonsmith.toolchain.exporting import application_build, description_of
 from neonsmith.toolchain.prebuilt import Prebuilt
 
 _ALSO_LOADS = {"armv7": "armv6"}
@@ -47,7 +46,7 @@ class FromModel:
         self._network, self._name, self._provenance, self._inputs = network, name, provenance, inputs
         self._toolchain, self._options = toolchain, options
         self._built: dict[Target, Release | NeonsmithError] = {}
-        self._one_build = threading.Lock()  # each uses every core, and several times the model's size
+        self._one_build = threading.Lock()  # each uses every core
 
     def for_board(self, board: Board) -> Release:
         target = _userland(board)
@@ -63,15 +62,10 @@ class FromModel:
 
     def _build(self, target: Target) -> Release:
         compiler = Compiler.find(target, self._toolchain)
-        sources, description, self_test = self._generate(target)
-        gc.collect()  # the assembler is about to make its own copy of the packed weights, so ours must be gone
-        return Release(application_build(sources, compiler, description), self_test)
-
-    def _generate(self, target: Target) -> tuple[Sources, dict[str, Any], SelfTest]:
         optimized = replace(optimize(self._network, target, **self._options), name=self._name)
-        self_test = SelfTest(optimized, self._inputs)
-        sources = with_written_weights(generate(optimized))
-        return sources, description_of(optimized, sources.interface, self._provenance), self_test
+        self_test, sources = SelfTest(optimized, self._inputs), generate(optimized)
+        description = description_of(optimized, sources.interface, self._provenance)
+        return Release(application_build(sources, compiler, description), self_test)
 
 
 class FromFolder:

@@ -17,6 +17,7 @@ from neonsmith.errors import BoardError, NeonsmithError, UsageError
 from neonsmith.graph import Array, Graph, Tensor, TensorInfo, evaluate_all
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.sizes.extents import cache_lengths
+from neonsmith.spill import Spill
 from neonsmith.toolchain.tensors import fitted_inputs, joined_inputs, read_outputs
 
 Arrays = Mapping[str, Array]
@@ -48,14 +49,15 @@ class SelfTest:
         self._halved = optimized.graph if optimized.options.fp16 else None  # otherwise it holds on to no weights
         self._inferences: list[_Inference] = []
         state: dict[Tensor, Array] = {}
+        spill = Spill()
         try:
             for subject, inputs in _known_inputs(optimized, given):
-                expectation = Expectation.of(optimized.network, optimized, inputs, state)
+                expectation = Expectation.of(optimized.network, optimized, inputs, state).moved_to(spill)
                 if expectation.nan:
                     raise SelfTestError(
                         f"The model gives no answer for {subject}, so nothing changed. {expectation.nan}{self._advice}"
                     )
-                self._inferences.append(_Inference(subject, inputs, expectation))
+                self._inferences.append(_Inference(subject, spill.hold_all(inputs), expectation))
         except UsageError as error:
             if self._inferences and cache_lengths(optimized.graph):  # which take only what follows on, and fill up
                 return
@@ -91,9 +93,9 @@ class SelfTest:
                 f"A program that is linked as the library is does not start ({complaint}). "
                 "If the board has neither glibc nor musl, name its own compiler with --toolchain.",
             )
-        stream = io.BytesIO(ended.output)
+        stream, spill = io.BytesIO(ended.output), Spill()
         with suppress(ValueError):
-            answers = [read_outputs(self._infos, stream) for _ in range(count)]
+            answers = [spill.hold_all(read_outputs(self._infos, stream)) for _ in range(count)]
             if not ended.status and not stream.read(1):
                 return answers
         raise BoardError(f"Nothing changed on {board.name}, since the new version's self-test {describe_end(ended)}")

@@ -86,6 +86,10 @@ class Graph:
         users = self.users(tensor)
         return users[0] if len(users) == 1 and tensor not in self.results else None
 
+    def last_used_by(self, node: Node) -> Sequence[Tensor]:
+        """Return the tensors that nodes make, and that none after this one reads."""
+        return self._last_uses.get(node, ())
+
     def subgraph(self, nodes: Sequence[Node]) -> "Graph":
         """Return some of the nodes as a graph: it takes what they read from outside, and gives what others need."""
         inside = set(nodes)
@@ -124,6 +128,13 @@ class Graph:
     @cached_property
     def _producers(self) -> dict[Tensor, Node]:
         return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    @cached_property
+    def _last_uses(self) -> dict[Node, list[Tensor]]:
+        uses = defaultdict(list)
+        for tensor, producer in self._producers.items():
+            uses[self._users.get(tensor, [producer])[-1]].append(tensor)
+        return uses
 
     @cached_property
     def _users(self) -> dict[Tensor, list[Node]]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from neonsmith.errors import ModelError, require
+from neonsmith.spill import Spill, will_read
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -206,7 +207,13 @@ class Tensor:
         """The data of a tensor that has to be a constant."""
         if self.data is None:
             raise ModelError(f"{self.name!r} must be a constant")
+        will_read(self.data.nbytes)
         return self.data
+
+    def move_to(self, spill: Spill) -> None:
+        """Let a constant's data leave memory. Its value stays, so all who share the tensor go on doing so."""
+        if self.data is not None:
+            object.__setattr__(self, "data", spill.hold(self.data))
 
     @cached_property
     def sizes(self) -> "Tensor":

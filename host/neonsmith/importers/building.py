@@ -16,6 +16,7 @@ from neonsmith.network import Network
 from neonsmith.sizes.contents import settled
 from neonsmith.sizes.following import follow
 from neonsmith.sizes.tracker import Sizes
+from neonsmith.spill import Spill
 
 FOLDED_ELEMENTS = 1024
 
@@ -29,6 +30,7 @@ class Builder:
 
     def __init__(self, name: str, folds_weights: bool = False) -> None:
         self.network = Network(name)
+        self.spill = Spill()
         self._folds_weights = folds_weights
         self._layers = count(1)
         self.is_apart = False  # its layers are taken into another network, and its states are not
@@ -58,6 +60,8 @@ class Builder:
     def _add_whole(self, name: str, layer: Layer, *tensors: Tensor) -> tuple[Tensor, ...]:
         self.count_layer()
         limits.check_attributes(layer)
+        for tensor in tensors:
+            tensor.move_to(self.spill)
         most = max([FOLDED_ELEMENTS, *(tensor.info.size for tensor in tensors if self._folds_weights)])
         if all(tensor.is_constant and _is_foldable(tensor, most) for tensor in tensors):
             outputs = _checked(Node.create(name, layer, tensors).outputs)
@@ -87,7 +91,7 @@ class Builder:
     def apart(self) -> "Builder":
         """Return the builder of another network, whose layers count towards this one's limit."""
         builder = Builder(self.network.name, self._folds_weights)
-        builder._layers, builder.is_apart = self._layers, True
+        builder._layers, builder.spill, builder.is_apart = self._layers, self.spill, True
         return builder
 
 

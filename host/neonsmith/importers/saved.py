@@ -18,6 +18,7 @@ from neonsmith.importers.ports import Ports
 from neonsmith.importers.source import Source
 from neonsmith.metadata import Metadata
 from neonsmith.network import Network, can_be_saved
+from neonsmith.spill import Spill
 
 
 def read(source: Source) -> Network:
@@ -29,7 +30,7 @@ def read(source: Source) -> Network:
     network = builder.network
     network.metadata = construct(Metadata, description.metadata, "kind of metadata")
 
-    tensors = _constants(description.constants, data)
+    tensors = _constants(description.constants, data, builder.spill)
     declared = {saved.name: saved.info.shape for saved in description.inputs}
     varying = [name for name, shape in source.shapes.items() if any(isinstance(size, range) for size in shape)]
     named = {*source.shapes, *source.values, *source.carried.values()}
@@ -70,7 +71,7 @@ def _unpack(content: memoryview) -> tuple[Description, memoryview]:
         raise ModelError(f"its description is malformed ({error})") from error
 
 
-def _constants(described: tuple[SavedTensor, ...], data: memoryview) -> list[Tensor]:
+def _constants(described: tuple[SavedTensor, ...], data: memoryview, spill: Spill) -> list[Tensor]:
     for saved in described:
         limits.check_tensor(saved.name, saved.info.shape, saved.info.dtype.itemsize)
     require(sum(saved.info.nbytes for saved in described) == len(data), "its constants do not match their description")
@@ -79,7 +80,8 @@ def _constants(described: tuple[SavedTensor, ...], data: memoryview) -> list[Ten
         stored = np.frombuffer(
             data, np.uint8 if saved.info.dtype == bool else saved.info.dtype, saved.info.size, offset
         )
-        constants.append(Tensor(saved.name, saved.info, stored.astype(saved.info.dtype).reshape(saved.info.shape)))
+        array = spill.hold(stored.astype(saved.info.dtype).reshape(saved.info.shape))
+        constants.append(Tensor(saved.name, saved.info, array))
         offset += saved.info.nbytes
     return constants
 

@@ -18,8 +18,9 @@ from neonsmith.kernels.varying.needs import HEADERS, Need
 from neonsmith.kernels.varying.rows import only_needed
 from neonsmith.layers.blockwise import Blockwise, BlockwiseFullyConnected, BlockwiseGather
 from neonsmith.rendering import render
+from neonsmith.spill import Spill
 from neonsmith.target import Target
-from neonsmith.workload import Workload
+from neonsmith.workload import Workload, packed_weights
 
 PANEL = 8  # rows of the weights
 _HEADER_BYTES = 32  # of a block of staged data
@@ -40,7 +41,7 @@ class Matrix:
     zero_point_bytes: int
 
     @staticmethod
-    def of(node: Node) -> "Matrix":
+    def of(node: Node, spill: Spill) -> "Matrix":
         layer, (_, weights, scales, *zero_points) = node.layer, node.inputs
         assert isinstance(layer, Blockwise)
         middle = 1 << layer.bits - 1
@@ -48,10 +49,16 @@ class Matrix:
         scale_bits = scales.value.view(np.uint32)
         fields = [scales.value if (scale_bits & 0xFFFF).any() else (scale_bits >> 16).astype(np.uint16)]
         fields += [x.value - np.array(middle, x.dtype) for x in zero_points]
-        parts = [_interleaved(weights.value, layer.bits, scales.shape[1]), *map(_by_panels, fields)]
-        packed = Tensor.constant(np.concatenate(parts, -1).ravel(), name="packed weights")
+        (channels, blocks), stored = scales.shape, weights.value
+
+        def pack(panels: slice) -> Array:
+            rows = slice(PANEL * panels.start, PANEL * panels.stop)
+            parts = [_interleaved(stored[rows], layer.bits, blocks), *(_by_panels(field[rows]) for field in fields)]
+            return np.concatenate(parts, -1)
+
+        block_bytes = layer.block_size * layer.bits + PANEL * sum(field.itemsize for field in fields)
+        packed = packed_weights(spill.make((ceil_div(channels, PANEL), blocks, block_bytes), np.uint8, pack))
         zero_point_bytes = fields[1].itemsize if zero_points else 0
-        channels, blocks = scales.shape
         return Matrix(packed, channels, blocks, layer.block_size, layer.bits, fields[0].itemsize, zero_point_bytes)
 
     @property
@@ -89,13 +96,13 @@ class Product:
     tuning: Tuning
 
     @staticmethod
-    def of(node: Node, target: Target, neon: bool) -> "Product":
+    def of(node: Node, matrix: Matrix, target: Target, neon: bool) -> "Product":
         assert isinstance(node.layer, BlockwiseFullyConnected)
         wide = target.architecture == "aarch64"
         integers = "sdot" if wide and "dotprod" in target.features else "smlal"
         method = "plain" if not neon else integers if node.layer.quantizes_data else "fma"
         tallest = 1 if not neon else 2 if not wide else 8 if method == "fma" else 4
-        return Product(Matrix.of(node), method, math.prod(node.output.shape[:-1]), tallest, target.tuning)
+        return Product(matrix, method, math.prod(node.output.shape[:-1]), tallest, target.tuning)
 
     @property
     def heights(self) -> list[int]:
@@ -156,10 +163,8 @@ class Product:
 
 
 def _lower_product(node: Node, lowering: Lowering, neon: bool) -> Workload:
-    x, y, product = node.inputs[0], node.output, Product.of(node, lowering.target, neon)
-    extents = lowering.extents.get(y, {})
-    need = Need(y, {axis: extent for axis, extent in extents.items() if axis < y.rank - 1})
-    matrix = product.matrix
+    x, y, matrix = node.inputs[0], node.output, Matrix.of(node, lowering.spill)
+    product, need = Product.of(node, matrix, lowering.target, neon), Need.of(y, lowering).in_whole_pixels
     return Workload(
         f"f32_blockwise_{matrix.bits}bit_{product.heights[0]}x{PANEL}_{product.method}",
         (node,),
@@ -174,7 +179,7 @@ def _lower_product(node: Node, lowering: Lowering, neon: bool) -> Workload:
 
 
 def _lower_gather(node: Node, lowering: Lowering) -> Workload:
-    indices, y, matrix = node.inputs[0], node.output, Matrix.of(node)
+    indices, y, matrix = node.inputs[0], node.output, Matrix.of(node, lowering.spill)
     read = min(indices.info.size / matrix.panels, 1) * matrix.packed.info.nbytes
     whole = Workload(
         f"f32_blockwise_{matrix.bits}bit_gather",

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from neonsmith.graph import Graph, Layer, Node, Tensor
+from neonsmith.kernels.gemm.operands import Operands
 from neonsmith.kernels.movement.strided import View
 from neonsmith.rendering import render
 from neonsmith.sizes.extents import Extents
+from neonsmith.spill import Spill
 from neonsmith.target import Target
 from neonsmith.workload import Workload
 
@@ -88,10 +90,18 @@ class Lowering:
     lower_body: Callable[[Graph], Body]
     sketch: bool = False  # only plans and costs are wanted, so a family need not write its C or pack
     extents: Mapping[Tensor, Extents] = field(default_factory=dict)  # of the tensors that are needed only in part
+    spill: Spill = field(default_factory=Spill)
     taken: set[Node] = field(default_factory=set)
     views: dict[Tensor, View] = field(default_factory=dict)  # tensors left unwritten, for their users to compose with
     strided: dict[Workload, Strided] = field(default_factory=dict)
     stretches: dict[Workload, Sequence[Stretch]] = field(default_factory=dict)  # of those that do nothing else
+    _operands: dict[Node, Operands] = field(default_factory=dict)
+
+    def operands(self, node: Node) -> Operands:
+        """Return those of a weighted layer, which is looked at once for each way to fuse it."""
+        if node not in self._operands:
+            self._operands[node] = Operands.of(node, self.spill)
+        return self._operands[node]
 
     def source(self, template: str, /, **description: Any) -> str:
         """Render a workload's C, unless this is a sketch."""

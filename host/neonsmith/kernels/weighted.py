@@ -10,7 +10,7 @@ import numpy as np
 
 from neonsmith.alignment import LINE_BYTES, ceil_div
 from neonsmith.cost import Cost, Traffic
-from neonsmith.graph import Array, Node, Tensor
+from neonsmith.graph import Node, Tensor
 from neonsmith.kernels.convolution.direct import Direct
 from neonsmith.kernels.convolution.feed import Feed
 from neonsmith.kernels.convolution.image import Image
@@ -21,7 +21,7 @@ from neonsmith.kernels.depthwise.tile import Depthwise
 from neonsmith.kernels.elementwise.vectors import HEADERS
 from neonsmith.kernels.family import Family, Gaps, Lowering, Strided, cheapest_first
 from neonsmith.kernels.gemm.epilogue import Epilogue
-from neonsmith.kernels.gemm.operands import Operands
+from neonsmith.kernels.gemm.operands import largest_sums
 from neonsmith.kernels.gemm.product import Gemm
 from neonsmith.kernels.gemm.tiling import InputLayout
 from neonsmith.kernels.varying.needs import Need
@@ -31,7 +31,7 @@ from neonsmith.kernels.winograd import Winograd
 from neonsmith.layers import Convolution2d, DepthwiseConvolution2d, FullyConnected
 from neonsmith.rendering import suffix
 from neonsmith.target import Target
-from neonsmith.workload import Workload
+from neonsmith.workload import Workload, packed_weights
 
 MOST_DEPTHWISE_TAPS = 128  # a depthwise tile spells out every tap; larger kernels run as grouped convolutions
 EVEN_SHARES = 16  # with this many pieces of work, a few threads get nearly equal shares
@@ -63,7 +63,7 @@ def refusal(node: Node, target: Target) -> str | None:
         return "its weights or its bias are not constants"
     if node.inputs[1].dtype == np.int16:
         return "its weights have 16 bits"
-    if x.dtype == np.int16 and Operands.of(node).largest_sums().max() >= 2**31:
+    if x.dtype == np.int16 and largest_sums(node).max() >= 2**31:
         return "its sums could pass 32 bits"
     if x.dtype == np.float16 and not ("fp16" in target.features and target.architecture == "aarch64"):
         return f"{target.cpu} has no half-precision arithmetic"
@@ -74,14 +74,14 @@ def lower(node: Node, lowering: Lowering) -> Workload | list[Workload]:
     if _is_depthwise(node):
         return _separable(node.inputs[0], None, node, lowering)
     epilogue = Epilogue.after(node, lowering, may_add=True, may_scale=True)
-    target, x = lowering.target, node.inputs[0]
-    if runs := Runs.of(node, Need.of(epilogue.output, lowering)):
+    x = node.inputs[0]
+    if runs := Runs.of(node, Need.of(epilogue.output, lowering), lowering):
         return runs.lower(epilogue, lowering)
     if isinstance(node.layer, FullyConnected):
         sizes = f"{x.info.size // x.shape[-1]}x{x.shape[-1]}x{node.output.shape[-1]}"
         problem = f"fully_connected {suffix(x.dtype)} {sizes} {epilogue}"
-        return _pointwise(node, lowering.select(problem, _flat(node, epilogue, target)), lowering)
-    return _convolution(node, Image.of(node), epilogue, lowering)
+        return _pointwise(node, lowering.select(problem, _flat(node, epilogue, lowering)), lowering)
+    return _convolution(node, Image.of(node, lowering), epilogue, lowering)
 
 
 def lower_fed(first: Node, lowering: Lowering) -> Workload | None:
@@ -89,7 +89,7 @@ def lower_fed(first: Node, lowering: Lowering) -> Workload | None:
     found = Feed.starting_at(first, lowering)
     if not found or refusal(found[1], lowering.target):
         return None
-    (feed, node), image = found, Image.of(found[1])
+    (feed, node), image = found, Image.of(found[1], lowering)
     if image.is_pointwise or image.channels != node.inputs[0].shape[3] or node.output.dtype == np.int32:
         return None
     return _convolution(node, replace(image, feed=feed), Epilogue.after(node, lowering, may_add=True), lowering)
@@ -100,14 +100,14 @@ def _convolution(node: Node, image: Image, epilogue: Epilogue, lowering: Lowerin
     problem = f"convolution {image} {epilogue}{_batch(node)}"
     rankings: list[Iterator[Pointwise | Direct | Winograd | Fused | Pooled]]
     if image.is_pointwise and image.channels == x.shape[3]:
-        rankings = [_each_image(node, epilogue, target)]
+        rankings = [_each_image(node, epilogue, lowering)]
     elif image.feed:
         rankings = [Direct.candidates(image, epilogue, target)]
     else:
         rankings = [Direct.candidates(image, epilogue, target), Winograd.candidates(image, epilogue, target)]
     follower = _next_product(epilogue.output, lowering)
     if follower and _is_depthwise(follower) and not epilogue.residual and epilogue.output.dtype == x.dtype:
-        problem += f", before depthwise {(next_image := Image.of(follower))}"
+        problem += f", before depthwise {(next_image := Image.of(follower, lowering))}"
         rankings.append(heads(image, epilogue, next_image, target))
     if pooling := pooling_after(image, epilogue, lowering):
         problem += f", before pooling to {pooling.output.shape[1]}x{pooling.output.shape[2]}"
@@ -143,13 +143,13 @@ def _next_product(tensor: Tensor, lowering: Lowering) -> Node | None:
     return follower if has_rows and not refusal(follower, lowering.target) else None
 
 
-def _each_image(node: Node, epilogue: Epilogue, target: Target) -> Iterator[Pointwise]:
-    return (Pointwise(gemm, gemm.cycles / node.output.shape[0]) for gemm in _flat(node, epilogue, target))
+def _each_image(node: Node, epilogue: Epilogue, lowering: Lowering) -> Iterator[Pointwise]:
+    return (Pointwise(gemm, gemm.cycles / node.output.shape[0]) for gemm in _flat(node, epilogue, lowering))
 
 
-def _flat(node: Node, epilogue: Epilogue, target: Target) -> Iterator[Gemm]:
+def _flat(node: Node, epilogue: Epilogue, lowering: Lowering) -> Iterator[Gemm]:
     """Rank the plans for a layer whose pixels all follow on evenly, through every row and image."""
-    x, operands = node.inputs[0], Operands.of(node)
+    x, operands, target = node.inputs[0], lowering.operands(node), lowering.target
     depth, pixels = operands.weights.shape[3], x.info.size // x.shape[-1]
     layout = InputLayout(step=x.shape[-1], depth=depth, groups=x.shape[-1] // depth, group_step=depth)
     sizes: dict[str, Any] = {"pixels": pixels, "fewest_pixels": pixels, "flips": x.dtype.kind == "u"}
@@ -201,6 +201,7 @@ def _by_rows(node: Node, stage: Direct | Winograd, lowering: Lowering) -> Worklo
         scratch=lambda gaps: stage.scratch_bytes + gaps.input * gaps_in_row,
         input_may_have_gaps=_reads_by_pixels(stage, x),
         feed=stage.image.feed,
+        recipes={stage.blob: stage.recipe} if isinstance(stage, Winograd) else {},
         rows=stage.gemm.panel_count if by_panels else pieces,
         overread_bytes=stage.overread_bytes,
     )
@@ -240,16 +241,16 @@ def _reads_by_pixels(stage: Direct | Winograd, x: Tensor) -> bool:
 
 
 def _plan_separable(head: Direct | None, node: Node, lowering: Lowering) -> Separable:
-    target, image, epilogue = lowering.target, Image.of(node), Epilogue.after(node, lowering, may_add=False)
+    target, image, epilogue = lowering.target, Image.of(node, lowering), Epilogue.after(node, lowering, may_add=False)
     flips = image.unsigned and not head  # a head stores signed values
     problem = f"depthwise {image} {epilogue}{_batch(node)}" + ", after a fused convolution" * bool(head)
     depthwise = lowering.select(problem, Depthwise.candidates(image, epilogue, flips, target))
     block = Separable(head, depthwise, None)
     follower = _next_product(epilogue.output, lowering)
-    if not follower or _is_depthwise(follower) or not (image := Image.of(follower)).is_pointwise:
+    if not follower or _is_depthwise(follower) or not (image := Image.of(follower, lowering)).is_pointwise:
         return block
     epilogue = Epilogue.after(follower, lowering, may_add=True)
-    apart: list[Apart | Fused] = [Apart(next(_each_image(follower, epilogue, target)).cycles)]
+    apart: list[Apart | Fused] = [Apart(next(_each_image(follower, epilogue, lowering)).cycles)]
     problem = f"convolution {image} {epilogue}{_batch(node)}, after depthwise rows in {depthwise.height}s"
     plan = lowering.select(problem, cheapest_first(apart, tails(block, image, epilogue, target)))
     return block.with_tail(plan.stage) if isinstance(plan, Fused) else block
@@ -266,8 +267,8 @@ def _shared_channels(block: Separable, pieces: int) -> int:
 def _separable(x: Tensor, head: Direct | None, node: Node, lowering: Lowering) -> Workload:
     block = _plan_separable(head, node, lowering)
     each_image = ceil_div(block.depthwise.vertical.count, block.depthwise.height)
-    before, after = (stage and stage.gemm.blob(lowering.sketch) for stage in (head, block.tail))
-    blobs = [before, block.depthwise.blob, after]
+    before, after = (stage.gemm.blob(lowering.sketch) if stage else None for stage in (head, block.tail))
+    blobs = [before, packed_weights(block.depthwise.blob), after]
     need, pieces = Need.of(block.epilogues[-1].output, lowering), x.shape[0] * each_image
     shared = 0 if need.extents else _shared_channels(block, pieces)
     description = {
@@ -280,7 +281,7 @@ def _separable(x: Tensor, head: Direct | None, node: Node, lowering: Lowering) -
         lowering,
         x,
         block.epilogues,
-        [blob for blob in blobs if isinstance(blob, np.ndarray)],
+        list(filter(None, blobs)),
         block.cost.repeated(x.shape[0]),
         kernel=block.label,
         source=partial(lowering.source, "depthwise/separable.c.j2", **description),
@@ -298,7 +299,7 @@ def _workload(
     lowering: Lowering,
     x: Tensor,
     epilogues: Sequence[Epilogue],
-    blobs: Sequence[Array],
+    blobs: Sequence[Tensor],
     cost: Cost,
     *,
     kernel: str,
@@ -315,11 +316,10 @@ def _workload(
     headers = ("winograd.h" if "winograd" in kernel else "products.h", *(h for e in epilogues for h in e.headers))
     others = [*filter(None, [last.residual]), *(operand.tensor for operand in last.operands)]
     cost += Cost(0, tuple(Traffic("input", other.info.nbytes) for other in others))
-    packed = (Tensor.constant(blob.ravel(), name="packed weights") for blob in blobs)
     unwritten = Workload(
         kernel=kernel,
         nodes=nodes,
-        inputs=(x, *others, *packed),
+        inputs=(x, *others, *blobs),
         outputs=(y,),
         headers=(*headers, *(HEADERS if feed else ())),
         cost=cost,

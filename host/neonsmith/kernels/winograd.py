@@ -14,13 +14,17 @@ import numpy as np
 
 from neonsmith.alignment import LINE_BYTES, ceil_div, odd_lines, round_up
 from neonsmith.cost import Cost, Traffic, issue_cycles, planned_cycles
-from neonsmith.graph import Array
+from neonsmith.graph import Array, Tensor
 from neonsmith.kernels.convolution.image import Image, bands
 from neonsmith.kernels.family import cheapest_first
 from neonsmith.kernels.gemm.epilogue import Epilogue, Piece, Store
 from neonsmith.kernels.gemm.product import Gemm
 from neonsmith.kernels.gemm.tiling import InputLayout
+from neonsmith.numerics.halves import as_exact_halves
+from neonsmith.rendering import suffix
+from neonsmith.spill import slabs
 from neonsmith.target import Target
+from neonsmith.workload import Recipe, packed_weights
 
 
 def _filter_transform(*points: float) -> Array:
@@ -173,19 +177,50 @@ class Winograd:
         return _in_whole_lines(self.epilogue.records(self.image.operands.bias, starts).ravel())
 
     @cached_property
-    def blob(self) -> Array:
+    def blob(self) -> Tensor:
         """The epilogue's records, and then the packed weights of each point."""
+        taps, transform = self._packed_taps(), np.kron(self._filter_transform, self._filter_transform)
+        blob = np.empty(self.records.size + len(transform) * taps[0].nbytes, np.uint8)
+        blob[: self.records.size] = self.records
+        points = blob[self.records.size :].view(taps.dtype).reshape(len(transform), -1)
+        for columns in slabs(points.T.shape):
+            points[:, columns] = transform @ taps[:, columns].astype(np.float64)
+        return packed_weights(blob)
+
+    def recipe(self) -> Recipe | None:
+        """The records and the taps, for the board to transform. Integers go as bytes, counted from the lowest."""
+        stored = taps = self._packed_taps()
+        offset = int(taps.min()) if self.is_exact else 0
+        if self.is_exact:
+            if int(taps.max()) - offset > np.iinfo(np.uint8).max:
+                return None
+            stored = (taps - offset).astype(np.uint8)
+        elif taps.dtype == np.float32 and (halves := as_exact_halves(taps)) is not None:
+            stored = halves
+        rows = ", ".join("{" + ", ".join(f"{x:.9g}" for x in row) + "}" for row in self._filter_transform)
+        return Recipe(
+            np.concatenate([self.records, stored.ravel().view(np.uint8)]),
+            f"transform_filters_{suffix(stored.dtype)}_to_{suffix(taps.dtype)}",
+            f"&(filter_transform){{{self.records.size}, {taps.shape[1]}, {self.points}, {offset}, {{{rows}}}}}",
+        )
+
+    @property
+    def _filter_transform(self) -> Array:
+        """Along one axis."""
+        transforms = WHOLE_FILTER_TRANSFORMS if self.is_exact else FLOAT_FILTER_TRANSFORMS
+        return np.asarray(math.sqrt(self.headroom) * transforms[self.rows_at_once])
+
+    def _packed_taps(self) -> Array:
+        """Return each tap's weights as a product's. Packing only moves them and adds zeros, so points mix these."""
         weights = self.image.operands.weights
-        transform = (WHOLE_FILTER_TRANSFORMS if self.is_exact else FLOAT_FILTER_TRANSFORMS)[self.rows_at_once]
-        padded = np.pad(weights, [(0, self.gemm.output_step - self.outputs), (0, 0), (0, 0), (0, 0)])
-        taps = padded.transpose(1, 2, 0, 3).reshape(9, -1).astype(np.float64)
-        points = ((row @ taps).astype(weights.dtype) for row in self.headroom * np.kron(transform, transform))
-        products = (replace(self.gemm, weights=point.reshape(self.gemm.weights.shape)) for point in points)
-        return np.concatenate([self.records, *(_in_whole_lines(product.packed.blob) for product in products)])
+        padding = [(0, self.gemm.output_step - self.outputs), (0, 0)]
+        taps = (np.pad(weights[:, y, x], padding)[:, None] for y in range(3) for x in range(3))
+        packed = [_in_whole_lines(replace(self.gemm, weights=tap).packed.blob.value) for tap in taps]
+        return np.stack(packed).view(weights.dtype)
 
     @property
     def point_bytes(self) -> int:
-        return (self.blob.size - self.records.size) // self.points**2
+        return (self.blob.info.size - self.records.size) // self.points**2
 
     def stores(self, row: int, width: int, channels: int) -> list[Store]:
         """Return the stores of one row of a tile, for one piece of channels."""

@@ -8,10 +8,10 @@ import numpy as np
 from neonsmith.alignment import ceil_div
 from neonsmith.errors import require
 from neonsmith.graph import Array, Layer, Tensor, TensorInfo
+from neonsmith.spill import slabs
 
 BLOCK_SIZES = range(16, 4097, 16)
 LEAST_PEAK = 1e-30  # of a block of data, so that one of zeros has a scale too
-_VALUES_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class BlockwiseFullyConnected(Blockwise):
     def evaluate(self, x: Tensor, weights: Tensor, scales: Tensor, zero_points: Tensor | None = None) -> Array:
         depth = x.shape[-1]
         data = self._rounded(x.value, scales.shape[1]) if self.quantizes_data else x.value.astype(np.float64)
-        count = max(1, _VALUES_AT_ONCE // depth)
-        parts = (slice(first, first + count) for first in range(0, weights.shape[0], count))
-        matrices = (self.real_rows(part, weights, scales, zero_points)[:, :depth] for part in parts)
-        return np.concatenate([data @ matrix.astype(np.float64).T for matrix in matrices], -1)
+        sums = np.empty((*x.shape[:-1], weights.shape[0]), np.float32)
+        for rows in slabs((weights.shape[0], depth)):
+            sums[..., rows] = data @ self.real_rows(rows, weights, scales, zero_points)[:, :depth].astype(np.float64).T
+        return sums
 
     def _rounded(self, data: Array, blocks: int) -> Array:
         *outer, depth = data.shape

@@ -14,6 +14,7 @@ from neonsmith.lowering.partition import Fallback, assign, partition
 from neonsmith.lowering.parts import with_parts
 from neonsmith.lowering.selector import Selector
 from neonsmith.sizes.extents import Extents, find_extents, with_counts_first
+from neonsmith.spill import Spill
 from neonsmith.target import Target
 from neonsmith.workload import Choice
 
@@ -40,7 +41,7 @@ class Driver:
 
     def __init__(self, target: Target, selector: Selector, sketch: bool = False) -> None:
         self._target, self._selector = target, selector
-        self._sketch = sketch
+        self._sketch, self._spill = sketch, Spill()
         self._choices: list[Choice] = []  # all that have been made, in order
 
     def lower(self, graph: Graph, backends: Mapping[str, Backend], preference: Sequence[str]) -> Lowered:
@@ -63,9 +64,8 @@ class Driver:
         if not isinstance(backend, FamilyBackend):
             return backend.lower(graph, self._target)
         lower_body = partial(self._body, backend)
-        lowering = Lowering(
-            graph, self._target, backend.fuse, backend.fast_math, self._select, lower_body, self._sketch, extents
-        )
+        options = backend.fuse, backend.fast_math
+        lowering = Lowering(graph, self._target, *options, self._select, lower_body, self._sketch, extents, self._spill)
         position = {node: index for index, node in enumerate(graph.nodes)}
         placed: dict[int, Sequence[Workload]] = {}
         choices: dict[Workload, tuple[Choice, ...]] = {}
@@ -75,6 +75,8 @@ class Driver:
             earlier = len(self._choices)
             lowered = backend.family_for(node, self._target).lower(node, lowering)
             workloads = [lowered] if isinstance(lowered, Workload) else lowered
+            for packed in (x for workload in workloads for x in workload.inputs if not graph.users(x)):
+                packed.move_to(self._spill)
             choices |= dict.fromkeys(workloads, tuple(dict.fromkeys(self._choices[earlier:])))
             members = {node, *(member for workload in workloads for member in workload.nodes)}
             lowering.taken.update(members)

@@ -1,5 +1,6 @@
 """Gives every tensor of a model its address."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -9,8 +10,8 @@ from neonsmith.errors import require
 from neonsmith.graph import Graph, Tensor
 from neonsmith.memory.arena import Span, pack
 from neonsmith.memory.branches import Condition, conditions
+from neonsmith.memory.constants import Constants, lay_out
 from neonsmith.memory.views import Buffer, Space, Views
-from neonsmith.memory.weights import Weights
 from neonsmith.workload import Copy, Workload
 
 WORKSPACE_BYTES = 2**31 - 1  # so that the header's sizes add up in an int, and fit a 32-bit board
@@ -31,14 +32,19 @@ class MemoryPlan:
     before: Sequence[Copy]  # from the caller's buffers
     after: Sequence[Copy]  # to the caller's buffers and to the state
     reset: Sequence[Copy]  # the states that do not start as zeros
-    weights: Weights
+    constants: Constants
     arena_bytes: int
     state_bytes: int
     scratch_bytes: int
 
 
-def plan_memory(graph: Graph, workloads: Sequence[Workload], *, inputs_have_slack: bool = False) -> MemoryPlan:
-    """`inputs_have_slack` says that kernels may read past the ends of the inputs where they lie."""
+def plan_memory(
+    graph: Graph, workloads: Sequence[Workload], *, inputs_have_slack: bool = False, most_stored_bytes: float = math.inf
+) -> MemoryPlan:
+    """`inputs_have_slack` says that kernels may read past the ends of the inputs where they lie.
+
+    Constants that pass `most_stored_bytes` are stored in shorter forms, as far as they have any.
+    """
     views, needs = Views(graph, workloads, inputs_have_slack), conditions(graph, workloads)
     initial = [(Tensor.constant(state.initial), state.before) for state in graph.states]
     reset = [Copy(value, state, state.info.nbytes) for value, state in initial if any(value.value.tobytes())]
@@ -60,10 +66,12 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload], *, inputs_have_slac
     starts.update(zip(private, offsets, strict=True))
     in_arena = [buffer for buffer in buffers if buffer.space == "arena" and buffer.nbytes and buffer not in private]
     starts.update(zip(in_arena, (reserved + at for at in pack([spans(buffer) for buffer in in_arena])), strict=True))
-    weights, state_bytes = Weights(), 0
+    reaches = {buffer.owner: views.reach(buffer) for buffer in buffers if buffer.space == "weights"}
+    recipes = {tensor: recipe for workload in workloads for tensor, recipe in workload.recipes.items()}
+    constants, state_bytes = lay_out(reaches, recipes, most_stored_bytes), 0
     for buffer in buffers:
         if buffer.space == "weights":
-            starts[buffer] = weights.add(buffer.owner.value, views.reach(buffer))
+            buffer.space, starts[buffer] = constants.places[buffer.owner]
         elif buffer.space == "state":
             starts[buffer] = state_bytes
             state_bytes = round_up(state_bytes + views.reach(buffer))
@@ -75,7 +83,7 @@ def plan_memory(graph: Graph, workloads: Sequence[Workload], *, inputs_have_slac
         before=views.before,
         after=views.after,
         reset=reset,
-        weights=weights,
+        constants=constants,
         arena_bytes=round_up(max(arena_ends, default=0)),
         state_bytes=state_bytes,
         scratch_bytes=round_up(max((workload.scratch_bytes for workload in workloads), default=0)),

@@ -9,7 +9,7 @@ from neonsmith.graph import Graph, Tensor
 from neonsmith.graph.tensor import with_sizes
 from neonsmith.workload import Copy, Workload
 
-Space = Literal["arena", "weights", "state", "input", "output"]
+Space = Literal["arena", "weights", "unpacked", "state", "input", "output"]
 
 
 @dataclass(eq=False)

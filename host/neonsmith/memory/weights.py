@@ -1,14 +1,14 @@
 """The one blob that holds a model's constants."""
 
 import hashlib
-import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from neonsmith.alignment import round_up
 from neonsmith.graph import Array
+from neonsmith.spill import raw_slabs
 
 
 class Weights:
@@ -19,13 +19,15 @@ class Weights:
         self._end = 0
         self._stored: dict[bytes, tuple[int, Array]] = {}
 
-    def add(self, array: Array, reach: int = 0) -> int:
+    def add(self, array: Array, reach: int = 0, *, shared: bool = True) -> int:
         """Return the array's offset. The blob will go on for at least `reach` bytes from there."""
-        raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        digest = hashlib.sha256(raw.data).digest()
+        hashed = hashlib.sha256()
+        for raw in raw_slabs(array):
+            hashed.update(raw)
+        digest = hashed.digest() if shared else hashed.digest() + b"%d" % self._end
         if digest not in self._stored:
-            self._stored[digest] = (round_up(self._end), raw)
-            self._end = round_up(self._end) + raw.size
+            self._stored[digest] = (round_up(self._end), array)
+            self._end = round_up(self._end) + array.nbytes
         offset, _ = self._stored[digest]
         self.nbytes = max(self.nbytes, self._end, offset + reach)
         return offset
@@ -35,25 +37,16 @@ class Weights:
         return hashlib.sha256(b"".join(self._stored) + b"%d" % self.nbytes).hexdigest()
 
     def joined(self) -> Array:
-        blob = np.zeros(self.nbytes, np.uint8)
-        for offset, raw in self._stored.values():
-            blob[offset : offset + raw.size] = raw
-        return blob
+        return np.frombuffer(b"".join(self._pieces()), np.uint8)
 
     def write(self, path: Path) -> None:
         with path.open("wb") as file:
-            for offset, raw in self._stored.values():
-                file.write(bytes(offset - file.tell()))
-                file.write(raw.data)
-            file.write(bytes(self.nbytes - file.tell()))
+            file.writelines(self._pieces())
 
-
-@dataclass(frozen=True)
-class WrittenWeights:
-    """A blob that lies in a file, and takes no memory."""
-
-    path: Path
-    digest: str
-
-    def write(self, path: Path) -> None:
-        shutil.copyfile(self.path, path)
+    def _pieces(self) -> Iterator[bytes | memoryview]:
+        end = 0
+        for offset, array in self._stored.values():
+            yield bytes(offset - end)
+            yield from raw_slabs(array)
+            end = offset + array.nbytes
+        yield bytes(self.nbytes - end)

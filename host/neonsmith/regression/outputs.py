@@ -12,6 +12,7 @@ from neonsmith.checking.differences import Difference
 from neonsmith.checking.inputs import FIRST, NAMES, default_input, default_inputs, is_guess
 from neonsmith.checking.tolerances import FLOAT_TOLERANCE, FUNCTION_ERROR, sizes
 from neonsmith.errors import UsageError
+from neonsmith.files import cache_root
 from neonsmith.graph import Array, Tensor
 from neonsmith.regression.boxes import as_goldens
 from neonsmith.regression.comparison import Comparison, is_alike
@@ -24,7 +25,6 @@ from neonsmith.regression.subject import Arrays, Finding, Trial
 from neonsmith.tasks.agreement import Agreement, Answer
 from neonsmith.tasks.inputs import Input, first_picture
 from neonsmith.tasks.values import to_real
-from neonsmith.toolchain.cache import cache_folder
 
 _MOST_SHOWN = 5  # wrong inputs
 
@@ -45,7 +45,7 @@ def update_outputs(trial: Trial, stamp: object) -> Finding:
     """Record the goldens, unless another board has done so since they had this stamp. Then it must agree with them."""
     if trial.model.expected == "goldens":
         path = trial.subject.goldens_path
-        with FileLock(cache_folder().parent / "locks" / hashlib.sha256(bytes(path.resolve())).hexdigest()):
+        with FileLock(cache_root() / "locks" / hashlib.sha256(bytes(path.resolve())).hexdigest()):
             trial.task = task_with_goldens(trial.network, trial.model, path, recording=True)
             if stamp_of(path) == stamp and trial.model.stream:
                 with closing(all_steps(trial)) as steps:

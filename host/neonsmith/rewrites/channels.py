@@ -12,6 +12,7 @@ from neonsmith.graph import Array, Graph, Node, Quantization, Tensor
 from neonsmith.layers import Activation, Convolution2d, DepthwiseConvolution2d, FullyConnected
 from neonsmith.layers.weighted import centred
 from neonsmith.rewrites.engine import Rewrite
+from neonsmith.spill import Spill
 
 WHOLE_CHANNELS = 8  # kernels take so many at once, so to drop fewer gains nothing
 # Decay leaves floats near zero, and not at it. Such a weight is below both of these.
@@ -20,11 +21,14 @@ NEGLIGIBLE, NEGLIGIBLE_SHARE = 2.0**-80, 2.0**-64  # the second is of its layer'
 
 def drop_dead_channels(graph: Graph, log: list[Rewrite]) -> Graph:
     """Narrow the tensors from one product to the next. What a constant channel adds goes into the second's bias."""
-    current = {node: node for node in graph}
+    current, spill = {node: node for node in graph}, Spill()
     for reader in filter(_mixes_channels, graph):
         path = _path_to(reader, graph)
         if path and (narrowed := _narrowed([current[node] for node in path])):
-            current.update(zip(path, narrowed, strict=True))
+            for old, new in zip(path, narrowed, strict=True):
+                for tensor in set(new.inputs) - set(old.inputs):
+                    tensor.move_to(spill)
+                current[old] = new
             log.append(Rewrite("drop_dead_channels", tuple(name for node in path for name in node.sources)))
     return replace(graph, nodes=tuple(current.values()))
 
@@ -71,7 +75,9 @@ def _narrowed(path: list[Node]) -> list[Node] | None:
     nodes = _with_channels(writers, path[0].inputs[0], kept)
     inputs = [nodes[-1].output, _part(weights, weights.rank - 1, kept), *bias]
     if (folded := constant & ~kept & (values != 0)).any():
-        added = (centred(weights)[..., folded] * values[folded]).reshape(weights.shape[0], -1).sum(1)
+        added = (
+            (centred(_part(weights, weights.rank - 1, folded)) * values[folded]).reshape(weights.shape[0], -1).sum(1)
+        )
         total = added + (bias[0].value if bias else 0)
         dtype = bias[0].dtype if bias else np.dtype(x.dtype if x.dtype.kind == "f" else np.int32)
         largest = np.finfo(dtype.name).max if dtype.kind == "f" else np.iinfo(dtype.name).max
@@ -83,9 +89,12 @@ def _narrowed(path: list[Node]) -> list[Node] | None:
 
 def _all_zero(weights: Tensor, axis: int) -> Array:
     """Tell, for each index along an axis, whether all its weights are zero or negligible."""
-    values = np.abs(centred(weights) if weights.dtype.kind != "f" else weights.value)
-    largest = values.max(tuple(other for other in range(weights.rank) if other != axis % weights.rank))
-    return np.asarray(largest.astype(np.float64) <= min(NEGLIGIBLE, NEGLIGIBLE_SHARE * float(largest.max())))
+    zero_points = weights.quantization.broadcast(weights.rank)[1] if weights.quantization else np.zeros(())
+    within = tuple(other for other in range(weights.rank) if other != axis % weights.rank)
+    with_one_zero = tuple(other for other in within if not zero_points.ndim or zero_points.shape[other] == 1)
+    ends = (weights.value.min(with_one_zero, keepdims=True), weights.value.max(with_one_zero, keepdims=True))
+    largest = np.maximum(*(np.abs(end.astype(np.float64) - zero_points).max(within) for end in ends))
+    return np.asarray(largest <= min(NEGLIGIBLE, NEGLIGIBLE_SHARE * float(largest.max())))
 
 
 def _kept(dead: Array) -> Array:

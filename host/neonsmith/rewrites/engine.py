@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar, cast
 from neonsmith.errors import ModelError
 from neonsmith.graph import Graph, Layer, Node, Shape, Tensor
 from neonsmith.layers import Reshape
+from neonsmith.spill import Spill
 
 L = TypeVar("L", bound=Layer, covariant=True)
 Kinds = type[L] | tuple[type[L], ...]
@@ -130,6 +131,7 @@ class _Sweep:
         self.twins: dict[object, Node] = {}
         self.names = Counter([*(node.name for node in graph), *(tensor.name for tensor in graph.inputs)])
         self.pending: list[Node] = []  # the next is last
+        self.spill = Spill()
         self._schedule(graph.nodes)
         alive = set(self.pending)
         log.extend(Rewrite("remove_dead_layer", node.sources) for node in graph.nodes if node not in alive)
@@ -192,6 +194,9 @@ class _Sweep:
         results = result if isinstance(result, tuple) else (result,)
         name = candidate.function.__name__
         assert [t.info for t in results] == [t.info for t in node.outputs], f"{name} changed the type of {node.name!r}"
+        for tensor in (*results, *(x for new in site.added for x in new.inputs)):
+            if tensor not in self.reads:
+                tensor.move_to(self.spill)
         added = self._take_over(node.outputs, results, site.added)
         first = len(self.pending)
         self._schedule(added)

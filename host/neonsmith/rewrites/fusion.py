@@ -112,8 +112,9 @@ def fold_scale_and_shift(site: Site, layer: Activation | ElementwiseBinary) -> R
     outputs_last = isinstance(earlier.layer, DepthwiseConvolution2d)
     with np.errstate(all="ignore"):
         if (factor != 1).any():
-            scaled = weights.value * factor.reshape(-1, *[1] * (0 if outputs_last else weights.rank - 1))
-            weights = replace(weights, data=scaled.astype(x.dtype))
+            by_channel = factor.reshape(-1, *[1] * (0 if outputs_last else weights.rank - 1))
+            scaled = np.multiply(weights.value, by_channel, out=np.empty(weights.shape, x.dtype))
+            weights = replace(weights, data=scaled)
         shifted = (offset + (bias[0].value * factor if bias else 0)).astype(x.dtype)
     if not (np.isfinite(weights.value).all() and np.isfinite(shifted).all()):
         return None

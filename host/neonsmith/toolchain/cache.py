@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 from neonsmith.errors import ToolchainError
+from neonsmith.files import cache_root
 
 LIMIT_BYTES = 2 << 30
 _GRACE_SECONDS = 3600  # an entry that was used since then may be in use still
@@ -19,7 +18,7 @@ _PRUNING_INTERVAL_SECONDS = 600
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("NEONSMITH_CACHE") or platformdirs.user_cache_dir("neonsmith")).absolute() / "builds-1"
+    return cache_root() / "builds-1"
 
 
 def file_digest(path: Path) -> str:

@@ -4,14 +4,13 @@ import inspect
 import json
 import pprint
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neonsmith.codegen import Interface, Sources
 from neonsmith.errors import ModelError
 from neonsmith.graph import TensorInfo
-from neonsmith.memory.weights import WrittenWeights
 from neonsmith.network import saved_bytes
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.provenance import Provenance
@@ -32,11 +31,6 @@ def describe(sources: Sources) -> binding.Description:
     return binding.Description(model.symbol, sources.declarations, _ports(model.inputs), _ports(model.outputs))
 
 
-def with_written_weights(sources: Sources) -> Sources:
-    """Return sources that do not keep the packed weights in memory."""
-    return replace(sources, weights=WrittenWeights(_weights_file(sources), sources.weights.digest))
-
-
 def application_build(sources: Sources, compiler: Compiler, description: Mapping[str, Any]) -> Build:
     """Return all that an application may use: the libraries, their header, module and sources, and the runner."""
     symbol = sources.interface.symbol
@@ -54,7 +48,7 @@ def application_build(sources: Sources, compiler: Compiler, description: Mapping
         f"lib{symbol}.so": link_shared(sources, compiler),
         f"lib{symbol}.a": link_static(sources, compiler),
         f"{symbol}.py": module.encode(),
-        f"src/{sources.weights_name}": _weights_file(sources),
+        f"src/{sources.weights_name}": cached("model.weights", [sources.weights.digest], sources.weights.write),
         "CMakeLists.txt": cmake.encode(),
         "run": link_program(sources, compiler),
         CALLER: link_caller(compiler),
@@ -98,10 +92,6 @@ def description_of(optimized: OptimizedNetwork, interface: Interface, provenance
         **asdict(provenance),
     }
     return dict(json.loads(json.dumps(description)))  # with lists, as when read
-
-
-def _weights_file(sources: Sources) -> Path:
-    return cached("model.weights", [sources.weights.digest], sources.weights.write)
 
 
 def _listed(infos: Mapping[str, TensorInfo]) -> list[dict[str, Any]]:

@@ -8,8 +8,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from neonsmith.files import write_bytes
-from neonsmith.toolchain.cache import cache_folder
+from neonsmith.files import cache_root, write_bytes
 from neonsmith.tuning.timings import Timed
 
 
@@ -27,7 +26,7 @@ class Progress(BaseModel):
     @staticmethod
     def path_for(ingredients: Iterable[str]) -> Path:
         digest = hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:32]
-        return cache_folder().with_name("searches-1") / f"{digest}.json"
+        return cache_root() / "searches-1" / f"{digest}.json"
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -11,6 +11,7 @@ from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import Quantization
 from neonsmith.layers.blockwise import Blockwise
 from neonsmith.metadata import Metadata, Normalization
+from neonsmith.spill import is_spilled
 from tests.importers.tflite.comparing import USUAL_KERNELS, Operands, assert_as_litert, assert_same, imported, run
 from tests.tflite_builder import Model, describe, run_litert
 
@@ -21,12 +22,10 @@ def adding(constant):
     return model
 
 
-def test_weights_are_views_of_the_file():
-    (node,) = imported(adding(Operands().f(30, 30))).graph
-    owner = node.inputs[1].value
-    while not isinstance(owner, bytes):
-        owner = owner.obj if isinstance(owner, memoryview) else owner.base
-    assert owner[4:8] == b"TFL3"
+@pytest.mark.parametrize("side", [3, 1000])
+def test_no_constant_keeps_the_files_bytes_in_memory(side):
+    (node,) = imported(adding(Operands().f(side, side))).graph
+    assert node.inputs[1].value.flags.owndata or is_spilled(node.inputs[1].value)
 
 
 def test_buffers_may_follow_the_flatbuffer():

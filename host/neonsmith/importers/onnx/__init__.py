@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -62,7 +63,7 @@ def read(source: Source) -> Network:
     require(model.graph.output, "the model has no outputs")
     limits.check_layers(len(model.graph.node))
     builder = Builder(source.path.stem, folds_weights=True)
-    walk = Walk(model, builder, Constants(source.path, source.external_data))
+    walk = Walk(model, builder, Constants(source.path, source.external_data, builder.spill))
     graph = model.graph
     outputs = dict(zip(unique_names((text(value.name) for value in graph.output), "output"), graph.output, strict=True))
     wanted, passed = _cut(graph, outputs, source.selected)
@@ -84,7 +85,8 @@ def read(source: Source) -> Network:
     wanted |= {name: outputs[name] for name in ports.carried.values()}
     results = walk.run_to(graph, inputs, walk.top, [value.name for value in wanted.values()], passed)
     ports.finish({name: _output(walk, name, wanted[name], x) for name, x in zip(wanted, results, strict=True)})
-    builder.network.metadata = read_metadata(model, builder.network.graph)
+    metadata = read_metadata(model, builder.network.graph)
+    builder.network.metadata = replace(metadata, widened_bytes=walk.constants.widened_bytes)
     return builder.network
 
 

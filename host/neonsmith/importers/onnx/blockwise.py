@@ -36,10 +36,9 @@ def blockwise_product(
         zero_points = op.reshape(zero_points, scales.shape)
     else:
         zero_points = _zero_points(op, zero_points, scales.shape)
-    steps = _unpacked(op, weights, shape)
-    if blocks := Blocks.of(steps, scales, zero_points, _bits(op), block):
+    if blocks := _blocks(op, weights, shape, scales, zero_points, block):
         return blocks.multiply(op, x, bias, quantizes_data)
-    real = real_values(op, steps, scales, zero_points, 1, block)
+    real = real_values(op, _unpacked(op, weights, shape), scales, zero_points, 1, block)
     return op.add(layers.FullyConnected(), x, real, *filter(None, [bias]))
 
 
@@ -48,16 +47,29 @@ def blockwise_gather(
     op: Operation, table: Tensor, indices: Tensor, scales: Tensor, zero_points: Tensor | None = None
 ) -> Tensor:
     bits, block = _bits(op), op.integer("block_size", 128)
-    if table in op.walk.constants.recoded:
-        bits = 4
-    else:
-        table = _unpacked(op, table, (*table.shape[:-1], table.shape[-1] * 8 // bits))
-        zero_points = _zero_points(op, zero_points, scales.shape)
     gathered = positive_axis(op.integer("gather_axis", 0), table.rank)
     quantized = positive_axis(op.integer("quantize_axis", 1), table.rank)
-    if (gathered, quantized) == (0, 1) and (blocks := Blocks.of(table, scales, zero_points, bits, block)):
+    by_rows = (gathered, quantized) == (0, 1)
+    if table in op.walk.constants.recoded:
+        blocks = Blocks.of(table, scales, zero_points, 4, block, op.walk.builder.spill) if by_rows else None
+    else:
+        shape = (*table.shape[:-1], table.shape[-1] * 8 // bits)
+        zero_points = _zero_points(op, zero_points, scales.shape)
+        blocks = _blocks(op, table, shape, scales, zero_points, block) if by_rows else None
+        table = table if blocks else _unpacked(op, table, shape)
+    if blocks:
         return blocks.look_up(op, indices)
     return op.add(layers.Gather(gathered), real_values(op, table, scales, zero_points, quantized, block), indices)
+
+
+def _blocks(
+    op: Operation, packed: Tensor, shape: Shape, scales: Tensor, zero_points: Tensor, block: int
+) -> Blocks | None:
+    """Whole blocks of 4 or 8 bits are already as the layers take them."""
+    rows, form = op.reshape(packed, (shape[0], packed.info.size // max(shape[0], 1))), (_bits(op), block)
+    spill = op.walk.builder.spill
+    as_stored = Blocks.of_packed(rows, shape[-1], scales, zero_points, *form, spill) if len(shape) == 2 else None
+    return as_stored or Blocks.of(_unpacked(op, packed, shape), scales, zero_points, *form, spill)
 
 
 def _bits(op: Operation) -> int:

@@ -14,6 +14,7 @@ from neonsmith.graph.tensor import DTYPES
 from neonsmith.importers import limits
 from neonsmith.importers.blocks import Blocks
 from neonsmith.importers.onnx.nodes import text
+from neonsmith.spill import Spill
 
 _NAMES = {code: name.lower() for name, code in TensorProto.DataType.items()} | {TensorProto.FLOAT: "float32"}
 _FLOATS = ("float16", "bfloat16", "double")  # all computed in float32
@@ -42,7 +43,7 @@ def boundary_type(code: int, subject: str) -> np.dtype[Any]:
 class Constants:
     """Decodes the constants of one model."""
 
-    def __init__(self, model_path: Path, files_read: set[Path]) -> None:
+    def __init__(self, model_path: Path, files_read: set[Path], spill: Spill) -> None:
         # Tensors of types that layers lack. Integers of 2 or 4 bits take a byte each, and uint16 is int16, less 32,768.
         self.recoded: set[Tensor] = set()
         # Dequantised matrices as they were stored, by the axis that their blocks run along.
@@ -50,8 +51,9 @@ class Constants:
         self._folder = model_path.parent
         # In a download cache the model and its data are both links, into one other folder.
         self._allowed = {self._folder.resolve(), model_path.resolve().parent}
+        self.widened_bytes = 0
         self._external_bytes = 0
-        self._files_read = files_read
+        self._files_read, self._spill = files_read, spill
 
     def tensor(self, proto: TensorProto | SparseTensorProto) -> Tensor:
         stored = proto if isinstance(proto, TensorProto) else proto.values
@@ -62,9 +64,11 @@ class Constants:
             raise ModelError(f"in the constant {name!r}: {error}") from None
         except (IndexError, TypeError, ValueError) as error:
             raise ModelError(f"the data of the constant {name!r} does not fit its type and shape ({error})") from error
-        tensor = Tensor.constant(array, name=name)
+        tensor = Tensor.constant(self._spill.hold(array), name=name)
         if type_name(stored.data_type) in _RECODED:
             self.recoded.add(tensor)
+        if stored.data_type == TensorProto.FLOAT16:
+            self.widened_bytes += array.nbytes // 2
         return tensor
 
     def _dense(self, proto: TensorProto) -> Array:

@@ -34,15 +34,17 @@ def dequantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tenso
     if x in op.walk.constants.recoded and x.dtype == np.int16:
         zero_point = zero_point or _zero(op, TensorProto.UINT16)
     axis, block = op.integer("axis", 1), op.integer("block_size", 0)
-    result = dequantize(op, x, scale, zero_point, axis, block)
-    if block and x.rank == scale.rank == 2 and x.is_constant:
+    if block and x.rank == scale.rank == 2 and x.is_constant and (not zero_point or zero_point.dtype == x.dtype):
         axis, bits = positive_axis(axis, 2), 4 if x in op.walk.constants.recoded else 8
         rows = [
             op.move_axis(part, axis, 1) if part.rank == 2 else part for part in filter(None, (x, scale, zero_point))
         ]
-        if blocks := Blocks.of(rows[0], rows[1], rows[2] if zero_point else None, bits, block):
+        zeros = rows[2] if zero_point else None
+        if x.dtype.kind in "iu" and (blocks := Blocks.of(rows[0], rows[1], zeros, bits, block, op.walk.builder.spill)):
+            result = op.move_axis(blocks.real(), 1, axis)
             op.walk.constants.blocks[result, axis] = blocks
-    return result
+            return result
+    return dequantize(op, x, scale, zero_point, axis, block)
 
 
 def _zero(op: Operation, code: int) -> Tensor:

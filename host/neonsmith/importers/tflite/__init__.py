@@ -37,7 +37,8 @@ from neonsmith.network import Network
 
 def read(source: Source) -> Network:
     """Inputs and outputs have their tensors' names, or those of the signature if the user chose one."""
-    file, builder = ModelFile(source.read()), Builder(source.path.stem)
+    builder = Builder(source.path.stem)
+    file = ModelFile(source.read(), builder.spill)
     signature = _signature(file, source.signature)
     subgraph = file.subgraph(signature.subgraph)
     walk = Walk(file, builder)

@@ -14,10 +14,11 @@ import tflite
 from flatbuffers.number_types import Int32Flags
 
 from neonsmith.errors import ModelError, require
-from neonsmith.graph import Quantization, Shape, Tensor
+from neonsmith.graph import Array, Quantization, Shape, Tensor
 from neonsmith.importers import limits
 from neonsmith.importers.blocks import Blocks
 from neonsmith.importers.tflite.constants import decode, element_type
+from neonsmith.spill import Spill
 
 
 def names_of(enumeration: type) -> dict[int, str]:
@@ -87,8 +88,8 @@ def reading() -> Iterator[None]:
 class ModelFile:
     """Parts are read when they are first asked for."""
 
-    def __init__(self, content: bytes) -> None:
-        self.content = content
+    def __init__(self, content: bytes, spill: Spill) -> None:
+        self.content, self._spill = content, spill
         self._subgraphs: dict[int, Subgraph] = {}
         self._declarations: dict[tuple[int, int], Declaration] = {}
         self._unpacked_bytes = 0
@@ -163,14 +164,19 @@ class ModelFile:
             stored: Tensor | Blocks | None = None
             if is_constant:
                 limits.check_tensor(name, shape, element_type(kind).itemsize)
-                stored = Tensor.constant(decode(data, kind, shape, sparsity), quantization, name)
-                stored = self._scaled(subgraph, stored, kind, table.Quantization().Details()) if by_blocks else stored
-                held = stored.constants if isinstance(stored, Blocks) else [stored]
-                self._unpacked_bytes += sum(x.info.nbytes for x in held if x.value.flags.writeable)
+                array = decode(data, kind, shape, sparsity)
+                self._unpacked_bytes += array.nbytes // (2 if by_blocks and kind in ("int2", "int4") else 1)
                 limits.check_file(self._unpacked_bytes)
+                stored = Tensor.constant(self._apart(array), quantization, name)
+                stored = self._scaled(subgraph, stored, kind, table.Quantization().Details()) if by_blocks else stored
         except ModelError as error:
             raise ModelError(f"in the tensor {name!r}: {error}") from None
         return Declaration(name, kind, shape, open_shape, quantization, table.IsVariable(), stored)
+
+    def _apart(self, array: Array) -> Array:
+        """Return a constant that is no view of the file's bytes, so that those can go once it is read."""
+        held = self._spill.hold(array)
+        return array.copy() if held is array else held
 
     def _scaled(self, subgraph: Any, steps: Tensor, kind: str, details: Any) -> Tensor | Blocks:
         """Return what weights mean that have a scale for each block of their rows. Another tensor holds the scales."""
@@ -182,9 +188,11 @@ class ModelFile:
         require(factors.size * size == steps.info.size, f"{factors.size} scales do not fit its blocks of {size}")
         if steps.rank == 2 and steps.shape[1] % size == 0:
             by_rows = Tensor.constant(factors.reshape(steps.shape[0], -1))
-            if blocks := Blocks.of(steps, by_rows, None, 4 if kind in ("int2", "int4") else 8, size):
+            if blocks := Blocks.of(steps, by_rows, None, 4 if kind in ("int2", "int4") else 8, size, self._spill):
                 return blocks
         limits.check_tensor(steps.name, steps.shape, 4)
+        self._unpacked_bytes += 3 * steps.info.size
+        limits.check_file(self._unpacked_bytes)
         real = steps.value.reshape(-1, size) * factors.reshape(-1, 1).astype(np.float32)
         return Tensor.constant(real.reshape(steps.shape), name=steps.name)
 

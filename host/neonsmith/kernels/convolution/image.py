@@ -7,6 +7,7 @@ from neonsmith.cost import Cost, Traffic, Tuning, issue_cycles
 from neonsmith.graph import Node
 from neonsmith.graph.window import Window
 from neonsmith.kernels.convolution.feed import Feed
+from neonsmith.kernels.family import Lowering
 from neonsmith.kernels.gemm.operands import Operands
 from neonsmith.layers.convolution import Convolution2d, Sliding
 from neonsmith.rendering import suffix
@@ -26,11 +27,11 @@ class Image:
     feed: Feed | None = None
 
     @staticmethod
-    def of(node: Node) -> "Image":
+    def of(node: Node, lowering: Lowering) -> "Image":
         x, weights = node.inputs[:2]
         assert isinstance(node.layer, Sliding)
         vertical, horizontal = node.layer.geometry(x, weights)
-        operands, unsigned = Operands.of(node), x.dtype.kind == "u"
+        operands, unsigned = lowering.operands(node), x.dtype.kind == "u"
         whole_rows = horizontal == Window(horizontal.size, horizontal.size, horizontal.stride)
         mixes_all_channels = isinstance(node.layer, Convolution2d) and node.layer.groups == 1
         if whole_rows and (horizontal.size == 1 or mixes_all_channels):

@@ -12,7 +12,7 @@ from neonsmith.kernels.elementwise.activation import FusedActivation, Operand, a
 from neonsmith.kernels.elementwise.quantized_add import is_byte_sum, sum_function
 from neonsmith.kernels.elementwise.vectors import HEADERS
 from neonsmith.kernels.family import Lowering
-from neonsmith.kernels.gemm.operands import Operands, as_bytes, signed_offset, signed_type
+from neonsmith.kernels.gemm.operands import as_bytes, largest_sums, signed_offset, signed_type
 from neonsmith.kernels.gemm.rescale import Rescale
 from neonsmith.kernels.intrinsics import source_cycles
 from neonsmith.layers import Convolution2d, DepthwiseConvolution2d, ElementwiseBinary, FullyConnected
@@ -200,7 +200,7 @@ def _own_epilogue(node: Node) -> Epilogue:
     scales = layer.scales(node.inputs[0], node.inputs[1], output.info)
     rescale = Rescale.choose(scales, layer.sum_rounding, least < zero, 8 * output.dtype.itemsize)
     if "shift" in rescale.columns and output.dtype.itemsize == 1 and _has_constant_filters(node):
-        rescale = replace(rescale, saturates=bool((Operands.of(node).largest_sums() * scales).max() > 2**15 - 2))
+        rescale = replace(rescale, saturates=bool((largest_sums(node) * scales).max() > 2**15 - 2))
     return Epilogue(np.dtype(np.int32), signed_type(output), (least, most), rescale, zero, bool(offset), nodes=(node,))
 
 

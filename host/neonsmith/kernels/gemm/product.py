@@ -10,7 +10,7 @@ import numpy as np
 
 from neonsmith.alignment import ceil_div, round_up
 from neonsmith.cost import Cost, Traffic
-from neonsmith.graph import Array
+from neonsmith.graph import Array, Tensor
 from neonsmith.kernels.family import cheapest_first
 from neonsmith.kernels.gemm.epilogue import Epilogue, Piece, Store
 from neonsmith.kernels.gemm.interleaving import interleaved
@@ -20,7 +20,9 @@ from neonsmith.kernels.gemm.schedule import MOST_WEIGHTS_AHEAD, Schedule, schedu
 from neonsmith.kernels.gemm.steps import prefetches, register_places, step
 from neonsmith.kernels.gemm.tiling import InputLayout, Problem, Tiling, tilings
 from neonsmith.kernels.statements import Statement
+from neonsmith.spill import will_read
 from neonsmith.target import Target
+from neonsmith.workload import packed_weights
 
 UNROLLED_MULTIPLIES = 300  # a tile with no more than these has no loop
 SAMPLED_PANELS, USUAL_PANEL = 2, 16  # enough channels to estimate the rate of outliers
@@ -43,7 +45,7 @@ class Panel:
 class Packed:
     """Each panel is the epilogue's records, where its outliers lie if the layer has any, and the dense weights."""
 
-    blob: Array
+    blob: Tensor
     panel_bytes: int
     group_bytes: int
     has_outliers: bool
@@ -204,13 +206,13 @@ class Gemm:
     def packed(self) -> Packed:
         return self._joined(list(self._packed_panels()))
 
-    def blob(self, sketch: bool) -> Array:
+    def blob(self, sketch: bool) -> Tensor:
         """Return the packed weights. Bytes are slow to pack, so a sketch gets others of about their size."""
         if not sketch or self.method.itemsize > 1 or self.panel_count <= 2:
             return self.packed.blob
         first = self._joined([next(self._packed_panels())])
         panels = len(self.weights) / min(self.problem.channels, self.tiling.vectors * self.method.lanes)
-        return np.resize(self.weights.astype(np.uint8), round(panels * first.blob.size))
+        return packed_weights(np.resize(self.weights.astype(np.uint8), round(panels * first.blob.info.size)))
 
     def _packed_panels(self) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each panel's records, dense weights and outliers."""
@@ -222,6 +224,7 @@ class Gemm:
             group = self.weights[base : base + self.problem.channels]
             for first in range(0, len(group), width):
                 panel = group[first : first + width]
+                will_read(panel.nbytes)
                 starts = base + first + np.arange(0, len(panel), self.epilogue.channels)
                 yield self.epilogue.records(self.bias, starts), *self._packed_weights(panel, offsets)
 
@@ -246,7 +249,8 @@ class Gemm:
         chunks += [outliers.ravel() for _, _, outliers in parts if has_outliers]
         # A scheduled loop loads the first weights of a round that never comes.
         chunks += [np.zeros(16 * MOST_WEIGHTS_AHEAD * self.tiling.scheduled, np.uint8)]
-        return Packed(np.concatenate(chunks), sizes[0], sum(sizes[: self.panels_in_group]), has_outliers)
+        blob = packed_weights(np.concatenate(chunks))
+        return Packed(blob, sizes[0], sum(sizes[: self.panels_in_group]), has_outliers)
 
 
 _OUTLIER_RATES: dict[object, float] = {}  # a layer is looked at for each way to fuse it, and for each target

@@ -108,7 +108,7 @@ def _with_states(step: Graph, states: Sequence[Tensor]) -> Graph:
 
 
 def _weights(plan: MemoryPlan) -> Tensor:
-    return Tensor.constant(plan.weights.joined(), name="weights of a step")
+    return Tensor.constant(plan.constants.stored.joined(), name="weights of a step")
 
 
 LOOP = Family((Recurrence,), lower)

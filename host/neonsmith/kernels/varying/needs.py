@@ -22,6 +22,11 @@ class Need:
         return Need(tensor, lowering.extents.get(tensor, {}))
 
     @property
+    def in_whole_pixels(self) -> "Need":
+        """The same, but with all of the last axis."""
+        return Need(self.tensor, {axis: extent for axis, extent in self.extents.items() if axis < self.tensor.rank - 1})
+
+    @property
     def counts(self) -> list[Tensor]:
         return counts_in(self.extents)
 

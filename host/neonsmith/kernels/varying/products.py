@@ -64,17 +64,19 @@ class Runs:
     padding: tuple[tuple[int, int], ...] = ()  # that the input needs first
 
     @staticmethod
-    def of(node: Node, need: Need) -> "Runs | None":
+    def of(node: Node, need: Need, lowering: Lowering) -> "Runs | None":
         """These are products of single pixels, and convolutions along one row."""
         x, y = node.inputs[0], node.output
         if need.tensor.shape != y.shape:
             return None
-        need = replace(need, extents={axis: extent for axis, extent in need.extents.items() if axis < y.rank - 1})
+        need = need.in_whole_pixels
         if not need.extents or not isinstance(node.layer, Convolution2d | FullyConnected):
             return None
         channels, depth = x.shape[-1], node.inputs[1].shape[-1]
         layout = InputLayout(step=channels, depth=depth, groups=channels // depth, group_step=depth)
-        if isinstance(node.layer, FullyConnected) or (Image.of(node).is_pointwise and x.shape[:3] == y.shape[:3]):
+        if isinstance(node.layer, FullyConnected) or (
+            Image.of(node, lowering).is_pointwise and x.shape[:3] == y.shape[:3]
+        ):
             return Runs(node, need, layout)
         down, across = node.layer.geometry(*node.inputs[:2])
         if (down.size, down.kernel, down.count, down.before) != (1, 1, 1, 0) or 2 not in need.extents:
@@ -99,7 +101,7 @@ class Runs:
         x, layout = self.node.inputs[0], self.layout
         sizes = f"{self.count}x{self.pixels}x{layout.runs}x{layout.depth}x{self.node.output.shape[-1]}"
         problem = f"counted product {suffix(x.dtype)} {sizes} step {layout.step} groups {layout.groups} {epilogue}"
-        gemm = lowering.select(problem, self._candidates(epilogue, lowering.target))
+        gemm = lowering.select(problem, self._candidates(lowering.operands(self.node), epilogue, lowering.target))
         if not self.padding:
             return [self._workload(x, gemm, lowering)]
         padded = self._padded()
@@ -114,8 +116,7 @@ class Runs:
         read = mapped(extents, 0, 0) | mapped(extents, 2, 2, across.stride, across.span - across.stride)
         return Need(Tensor(f"{x.name}/padded", Pad(self.padding).infer(x)), read)
 
-    def _candidates(self, epilogue: Epilogue, target: Target) -> Iterator[Gemm]:
-        operands = Operands.of(self.node)
+    def _candidates(self, operands: Operands, epilogue: Epilogue, target: Target) -> Iterator[Gemm]:
         target = replace(target, features=target.features - {"i8mm"})  # whose tiles have an even number of rows
         ranked = Gemm.candidates(
             operands.weights,
@@ -140,7 +141,6 @@ class Runs:
         source = lowering.source(
             "varying/runs.c.j2", runs=self, gemm=gemm, lower=lower, by_panels=by_panels, rows=rows, **ends
         )
-        packed = Tensor.constant(gemm.blob(lowering.sketch).ravel(), name="packed weights")
         return Workload(
             f"{suffix(x.dtype)}_gemm_{gemm.label}_counted",
             epilogue.nodes,
@@ -148,7 +148,7 @@ class Runs:
                 x,
                 *filter(None, [epilogue.residual]),
                 *(operand.tensor for operand in epilogue.operands),
-                packed,
+                gemm.blob(lowering.sketch),
                 *self.need.counts,
             ),
             (epilogue.output,),

@@ -1,0 +1,99 @@
+// Makes packed weights of the shorter forms in which a large program stores them. It runs once, as the program loads.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#define UNPACKING static inline __attribute__((always_inline, unused))
+
+typedef enum { AS_UINT8, AS_INT16, AS_FLOAT16, AS_FLOAT32 } number_type;
+
+enum { LINE_FLOATS = 16, TAPS = 3 };
+
+// For finite values. It needs no instruction for halves, and no setting for subnormal numbers changes it.
+UNPACKING float widened_half(uint16_t half) {
+  const uint32_t magnitude = half & 0x7FFF;
+  const union { float value; uint32_t bits; } subnormal = {(int32_t)magnitude * 0x1p-24f};
+  const uint32_t bits = magnitude < 0x400 ? subnormal.bits : (magnitude << 13) + ((127 - 15) << 23);
+  const union { uint32_t bits; float value; } whole = {bits | (uint32_t)(half & 0x8000) << 16};
+  return whole.value;
+}
+
+UNPACKING void load_line(float *restrict line, const void *restrict from, number_type type, size_t first) {
+  for (size_t k = 0; k < LINE_FLOATS; k++) {
+    if (type == AS_UINT8) line[k] = ((const uint8_t *)from)[first + k];
+    if (type == AS_FLOAT16) line[k] = widened_half(((const uint16_t *)from)[first + k]);
+    if (type == AS_FLOAT32) line[k] = ((const float *)from)[first + k];
+  }
+}
+
+UNPACKING void store_line(void *restrict to, number_type type, size_t first, const float *restrict line) {
+  for (size_t k = 0; k < LINE_FLOATS; k++) {
+    if (type == AS_INT16) ((int16_t *)to)[first + k] = (int16_t)line[k];
+#ifdef __aarch64__
+    if (type == AS_FLOAT16) ((__fp16 *)to)[first + k] = line[k];
+#endif
+    if (type == AS_FLOAT32) ((float *)to)[first + k] = line[k];
+  }
+}
+
+static __attribute__((noinline, unused)) void widen_halves(void *to, const void *from, size_t count) {
+  size_t done = 0;
+  for (; done + LINE_FLOATS <= count; done += LINE_FLOATS) load_line((float *)to + done, from, AS_FLOAT16, done);
+  for (; done < count; done++) ((float *)to)[done] = widened_half(((const uint16_t *)from)[done]);
+}
+
+// Winograd's transform of 3x3 filters. Both forms start with the same records. Then each of the nine taps, or each point,
+// has `count` weights in the same order, in whole lines. Sums of integers stay far below 2^24, so floats hold them exactly.
+typedef struct {
+  size_t record_bytes, count, points;  // `points` is along one axis
+  float offset;                        // what each stored tap lacks
+  float matrix[6][TAPS];
+} filter_transform;
+
+UNPACKING void mix_taps(float *restrict line, const float *factors, const float (*restrict taps)[LINE_FLOATS]) {
+  for (size_t k = 0; k < LINE_FLOATS; k++) line[k] = factors[0] * taps[0][k] + factors[1] * taps[1][k] + factors[2] * taps[2][k];
+}
+
+UNPACKING void transform_filters(char *to, number_type wanted, const char *from, number_type stored, const filter_transform *t) {
+  memcpy(to, from, t->record_bytes);
+  to += t->record_bytes, from += t->record_bytes;
+  for (size_t first = 0; first < t->count; first += LINE_FLOATS) {
+    float columns[TAPS][TAPS][LINE_FLOATS], row[TAPS][LINE_FLOATS], point[LINE_FLOATS];
+    for (size_t tap = 0; tap < TAPS * TAPS; tap++) {
+      float *const line = columns[tap % TAPS][tap / TAPS];
+      load_line(line, from, stored, tap * t->count + first);
+      for (size_t k = 0; stored == AS_UINT8 && k < LINE_FLOATS; k++) line[k] += t->offset;
+    }
+    for (size_t y = 0; y < t->points; y++) {
+      for (size_t x = 0; x < TAPS; x++) mix_taps(row[x], t->matrix[y], columns[x]);
+      for (size_t x = 0; x < t->points; x++) {
+        mix_taps(point, t->matrix[x], row);
+        store_line(to, wanted, (y * t->points + x) * t->count + first, point);
+      }
+    }
+  }
+}
+
+#define TRANSFORM_FILTERS(name, stored, wanted)                                                               \
+  static __attribute__((noinline, unused)) void name(void *to, const void *from, const filter_transform *t) { \
+    transform_filters(to, wanted, from, stored, t);                                                           \
+  }
+TRANSFORM_FILTERS(transform_filters_u8_to_s16, AS_UINT8, AS_INT16)
+TRANSFORM_FILTERS(transform_filters_f16_to_f16, AS_FLOAT16, AS_FLOAT16)
+TRANSFORM_FILTERS(transform_filters_f16_to_f32, AS_FLOAT16, AS_FLOAT32)
+TRANSFORM_FILTERS(transform_filters_f32_to_f32, AS_FLOAT32, AS_FLOAT32)
+
+// Gives back the whole pages of a stored form, which nothing reads again.
+static __attribute__((unused)) void forget_stored(const void *from, size_t bytes) {
+#ifdef MADV_DONTNEED
+  const uintptr_t largest_page = 1 << 16;
+  const uintptr_t first = ((uintptr_t)from + largest_page - 1) & -largest_page, end = ((uintptr_t)from + bytes) & -largest_page;
+  if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+#else
+  (void)from, (void)bytes;
+#endif
+}
