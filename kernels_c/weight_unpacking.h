@@ -41,9 +41,13 @@ UNPACKING void store_line(void *restrict to, number_type type, size_t first, con
 }
 
 static __attribute__((noinline, unused)) void widen_halves(void *to, const void *from, size_t count) {
-  size_t done = 0;
-  for (; done + LINE_FLOATS <= count; done += LINE_FLOATS) load_line((float *)to + done, from, AS_FLOAT16, done);
-  for (; done < count; done++) ((float *)to)[done] = widened_half(((const uint16_t *)from)[done]);
+  const size_t rest = count % LINE_FLOATS, whole = count - rest;
+  for (size_t done = 0; done < whole; done += LINE_FLOATS) load_line((float *)to + done, from, AS_FLOAT16, done);
+  for (size_t k = 0; k < rest; k++) ((float *)to)[whole + k] = widened_half(((const uint16_t *)from)[whole + k]);
+}
+
+static __attribute__((noinline, unused)) void widen_bfloat16(void *restrict to, const void *restrict from, size_t count) {
+  for (size_t k = 0; k < count; k++) ((uint32_t *)to)[k] = (uint32_t)((const uint16_t *)from)[k] << 16;
 }
 
 // Winograd's transform of 3x3 filters. Both forms start with the same records. Then each of the nine taps, or each point,

@@ -1,8 +1,11 @@
 """A large model is not copied more often than it must be."""
 
+import gc
+import os
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -74,6 +77,22 @@ def test_compiling_keeps_no_copy_of_the_weights_in_memory(cpu, dtype):
     network = builder.done()
     sources, peak = with_peak(lambda: generate(ns.optimize(network, cpu)))
     assert peak < 0.6 * sources.interface.weight_bytes
+
+
+def test_discarded_work_gives_its_files_back_at_once(tmp_path, monkeypatch):
+    def open_files():
+        return [link for link in Path("/proc/self/fd").iterdir() if str(tmp_path) in os.path.realpath(link)]
+
+    monkeypatch.setenv("NEONSMITH_CACHE", str(tmp_path))
+    network = Builder(np.random.default_rng(0), (1, 1024), "float32").dense(1024).done()
+    gc.disable()
+    try:
+        optimized = ns.optimize(network, "cortex-a76")
+        assert open_files()
+        del optimized
+        assert not open_files()
+    finally:
+        gc.enable()
 
 
 # A process starts with its parent's peak, so a small one stands between.

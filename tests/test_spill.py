@@ -41,17 +41,22 @@ def test_files_have_no_names_and_go_with_their_last_array(tmp_path, monkeypatch)
         return sum(str(tmp_path) in os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
 
     monkeypatch.setenv("NEONSMITH_CACHE", str(tmp_path))
-    monkeypatch.setattr(spill, "_FILE_BYTES", 2 * VALUES.nbytes)
+    monkeypatch.setattr(spill, "_FIRST_FILE_BYTES", VALUES.nbytes)
     store = Spill(kept_bytes=0)
-    held = [store.hold(VALUES + n) for n in range(5)]
+    held = [store.hold(VALUES + n) for n in range(6)]
     del store
     assert descriptors() == 3 and not list(tmp_path.iterdir())
-    last = held[4][-1]
+    last = held[5][-1]
     del held
     assert descriptors() == 1
-    np.testing.assert_array_equal(last, VALUES[-1] + 4)
+    np.testing.assert_array_equal(last, VALUES[-1] + 5)
     del last
     assert descriptors() == 0
+
+
+def test_many_spills_leave_descriptors_for_other_files():
+    held = [Spill(kept_bytes=0).hold(VALUES[:10]) for _ in range(300)]
+    assert 0 < sum(map(is_spilled, held)) <= 100
 
 
 def test_without_a_folder_arrays_stay_in_memory(tmp_path, monkeypatch):

@@ -61,4 +61,4 @@ class Metadata:
     aliases: Mapping[str, str] = field(default_factory=dict)  # the input that each name of a signature stands for
     task: TaskSettings = TaskSettings()
     answers: tuple[str, ...] = ()  # the outputs that a compiled-in decoder makes of the others
-    widened_bytes: int = 0  # that the constants gained when the file's float16 became float32
+    widened_bytes: int = 0  # that the constants gained when the file's 16-bit floats became float32

@@ -21,7 +21,8 @@ from neonsmith.files import cache_root
 
 LEAST_BYTES = 1 << 14  # of an array that is worth spilling
 KEPT_BYTES = 2 << 20  # that each spill leaves in memory, so that a small model needs no file
-_FILE_BYTES = 256 << 20  # Only what is written takes room. Each file takes a descriptor, so they are few.
+# Each file takes a descriptor, of which macOS allows 256. On most file systems only what is written takes room.
+_FIRST_FILE_BYTES, _FILE_GROWTH, _MOST_FILES = 16 << 20, 4, 100
 _RESIDENT_BYTES = 8 << 20
 _SLAB_ELEMENTS = 1 << 18
 
@@ -80,6 +81,7 @@ class Spill:
     def __init__(self, kept_bytes: int = KEPT_BYTES) -> None:
         self._room = kept_bytes
         self._file: _File | None = None
+        self._next_file_bytes = _FIRST_FILE_BYTES
 
     def hold(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return an equal array, which is this one if it is small or spilled already."""
@@ -107,7 +109,10 @@ class Spill:
             return None
         with suppress(OSError):  # with a full or read-only disk, the array stays in memory
             if not self._file or self._file.room < nbytes:
-                self._file = _File(max(nbytes, _FILE_BYTES))
+                if len(_mappings) >= _MOST_FILES:
+                    return None
+                self._file = _File(max(nbytes, self._next_file_bytes))
+                self._next_file_bytes *= _FILE_GROWTH
             return self._file.append(shape, dtype, compute)
         self._file = None
         return None

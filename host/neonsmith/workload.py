@@ -45,6 +45,21 @@ class Recipe(NamedTuple):
     argument: str
 
 
+class PanelShape(NamedTuple):
+    records_bytes: int
+    rows: int  # with padding
+
+
+class PackedMatrix(NamedTuple):
+    """Where a matrix of floats lies in `packed`: in panels of some records, and then of a few rows, transposed."""
+
+    matrix: Tensor
+    packed: Tensor
+    panel_bytes: int
+    usual: PanelShape
+    last: PanelShape
+
+
 @dataclass(frozen=True)
 class Choice:
     """A problem that had several candidates, and the key of the one that was selected."""
@@ -85,6 +100,7 @@ class Workload:
     cost: Cost | None = None  # of all its rows; without one, it is estimated from its MACs and its tensors
     parts: Mapping[Tensor, Part] = field(default_factory=dict)  # those of its tensors that lie in wider ones
     recipes: Mapping[Tensor, Callable[[], Recipe | None]] = field(default_factory=dict)  # for some of its constants
+    matrix: PackedMatrix | None = None  # its weights, for others to read too
 
     @property
     def computes(self) -> bool:

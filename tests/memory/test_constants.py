@@ -9,7 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 import neonsmith as ns
 from neonsmith import layers
-from neonsmith.codegen import generate, sources
+from neonsmith.codegen import generate
+from neonsmith.memory import constants
 from neonsmith.options import LoadOptions, Options
 from neonsmith.toolchain.prebuilt import Prebuilt
 from tests.harness import STRICT, Case, check, mismatch, random_inputs
@@ -20,12 +21,12 @@ from tests.servers.sshd import need
 
 @pytest.fixture
 def all_are_large(monkeypatch):
-    monkeypatch.setattr(sources, "LARGE_WEIGHT_BYTES", 0)
+    monkeypatch.setattr(constants, "LARGE_WEIGHT_BYTES", 0)
 
 
 @pytest.fixture
 def all_are_unpacked(all_are_large, monkeypatch):
-    monkeypatch.setattr(sources, "MOST_GROWTH", 0)
+    monkeypatch.setattr(constants, "MOST_GROWTH", 0)
 
 
 def unpacking(network, cpu, **options):
@@ -75,14 +76,18 @@ def test_integer_filters_that_span_more_than_a_byte_stay_packed(all_are_unpacked
     assert "winograd2" in check([Case(network)], "cortex-a72", "neon", tuning=plans)[0][0].kernel
 
 
-@pytest.mark.parametrize("cpu", ["local", "cortex-a53", "cortex-a7"])
-def test_every_finite_half_keeps_its_bits(all_are_unpacked, cpu):
-    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
-    table = halves[np.isfinite(halves)][3:].astype(np.float32)  # which is not whole lines
+PATTERNS = np.arange(1 << 16, dtype=np.uint16)
+HALVES = PATTERNS.view(np.float16)[np.isfinite(PATTERNS.view(np.float16))].astype(np.float32)
+BFLOAT16 = (PATTERNS.astype(np.uint32) << 16).view(np.float32)
+
+
+@pytest.mark.parametrize("table", [HALVES, HALVES[3:], BFLOAT16[1:]], ids=["halves", "ragged", "bfloat16"])
+@pytest.mark.parametrize(("cpu", "toolchain"), [("local", "gcc"), ("cortex-a53", None), ("cortex-a7", None)])
+def test_every_16_bit_float_keeps_its_bits(all_are_unpacked, cpu, toolchain, table):
     network = ns.Network()
     network.output("y", network.add(layers.Gather(), table, network.input("x", table.shape, "int32")))
     with ns.connect(cpu if cpu == "local" else f"emulator:{cpu}") as board:
-        program = ns.build(ns.optimize(network, board.target), flags=STRICT)
+        program = ns.build(ns.optimize(network, board.target), toolchain=toolchain, flags=STRICT)
         found = board.run(program, {"x": np.arange(table.size)}).outputs["y"]
     assert program.sources.weights.nbytes == table.nbytes // 2
     assert found.tobytes() == table.tobytes()
@@ -103,7 +108,7 @@ def test_only_as_much_is_unpacked_as_keeps_a_large_program_small(monkeypatch):
     text, whole = unpacking(network, "cortex-a76", tuning=plans)
     assert not text and whole > 1.1 * own
 
-    monkeypatch.setattr(sources, "LARGE_WEIGHT_BYTES", 1 << 20)
+    monkeypatch.setattr(constants, "LARGE_WEIGHT_BYTES", 1 << 20)
     text, stored = unpacking(network, "cortex-a76", tuning=plans)
     assert text.count("transform_filters") == 1 and stored <= 1.1 * own
     assert generate(ns.optimize(network, "cortex-a76", tuning=plans)).interface.weight_bytes == whole

@@ -12,7 +12,7 @@ from neonsmith.checking.inputs import default_inputs
 from neonsmith.checking.nans import explain_nan, holds_nan, may_hide_nan
 from neonsmith.checking.tolerances import Margins, shares
 from neonsmith.errors import NeonsmithError
-from neonsmith.graph import Array, Graph, Tensor, evaluate_all
+from neonsmith.graph import Array, Graph, Tensor, evaluate, evaluate_all
 from neonsmith.network import Network
 from neonsmith.toolchain import Program
 
@@ -76,7 +76,7 @@ def first_divergence(
     graph = program.optimized.graph
     state: dict[Tensor, Array] = {}
     for before in earlier:
-        evaluate_all(graph, before, state)
+        evaluate(graph, before, state)
     expected, share_of = evaluate_all(graph, inputs, state), shares(program.optimized)
     margins = Margins(graph, expected)
     found: list[Divergence] = []

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from neonsmith.boards import Board, Result
-from neonsmith.checking.expectation import Expectation, Verdict, reference
+from neonsmith.checking.expectation import Expectation, Verdict, evaluate, reference
 from neonsmith.checking.nans import has_nan_constant
 from neonsmith.checking.overflows import explain_overflow, may_have_overflowed
 from neonsmith.checking.programs import NoAnswerError, Steps, first_divergence
@@ -36,8 +36,10 @@ class StreamReference:
     def at(self, number: int) -> tuple[Graph, dict[Tensor, Array]]:
         while number not in self._last:
             reached, inputs = next(self._steps)
-            if reached == number or self._network.graph.states:
+            if reached == number:
                 self._last = {reached: reference(self._network, inputs, self._state)}
+            elif self._network.graph.states:
+                evaluate(self._network, inputs, self._state)
         return self._last[number]
 
 

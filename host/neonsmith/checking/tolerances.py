@@ -123,8 +123,8 @@ class Margins:
             own, most = self._sizes(result), ceiling(self._values[result], share)
             if result.dtype.kind == "f":
                 least = FUNCTION_ERROR * min(float(own.max(initial=0)), 1)
-                own *= share
-                yield np.minimum(np.maximum(margin, np.maximum(own, least, out=own), out=own), most, out=own)
+                np.maximum(margin, share * own, out=margin)
+                yield np.clip(margin, least, most, out=margin)
             elif has_magnitude(result):
                 yield np.minimum(np.maximum(margin, share * own), max(most, 1))
             else:

@@ -26,9 +26,6 @@ from neonsmith.rendering import render
 from neonsmith.sizes.extents import cache_lengths
 from neonsmith.tasks.task import Task, takes_frame, task_of
 
-LARGE_WEIGHT_BYTES = 8 << 20
-MOST_GROWTH = 1.1  # from a large model's weights to those that its program stores
-
 _TAKEN_NAMES = {"neonsmith", "numpy", "cffi", "description", "all", "clean", "help", "install", "test", "c", "m"}
 _TAKEN_NAMES |= {"alloca", "endian", "features", "float", "limits", "memory", "pthread", "semaphore", "strings"}
 _TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "unistd", "stdarg", "stdatomic", "inttypes"}
@@ -52,7 +49,7 @@ class Sources:
 
 def generate(optimized: OptimizedNetwork) -> Sources:
     graph, workloads = optimized.graph, optimized.workloads
-    plan = plan_memory(graph, workloads, most_stored_bytes=_most_stored_bytes(optimized.network))
+    plan = plan_memory(graph, workloads, model_bytes=_weight_bytes(optimized.network))
     constants = plan.constants
     symbol, task = _symbol(optimized.name), task_of(optimized.network) if takes_frame(optimized.network) else Task()
     interface = Interface(
@@ -121,10 +118,9 @@ def generate(optimized: OptimizedNetwork) -> Sources:
     return Sources(interface, library, description, re.sub(r"(?m)^#.*", "", context) + declarations, constants.stored)
 
 
-def _most_stored_bytes(network: Network) -> float:
-    read = {tensor for node in network for tensor in node.inputs if tensor.is_constant}
-    own_bytes = sum(tensor.info.nbytes for tensor in read) - network.metadata.widened_bytes
-    return max(LARGE_WEIGHT_BYTES, MOST_GROWTH * own_bytes)
+def _weight_bytes(network: Network) -> int:
+    """As the model's file has them. A saved network must give the same, so that its build can be repeated."""
+    return network.graph.constant_bytes - network.metadata.widened_bytes
 
 
 def completed_tensors(workloads: Sequence[Workload]) -> list[list[Tensor]]:

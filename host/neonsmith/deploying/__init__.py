@@ -11,10 +11,10 @@ from neonsmith.boards import Board
 from neonsmith.boards.deployments import DEFAULT_KEEP, RESTART_SECONDS, Deployment, Switching
 from neonsmith.boards.lock import holder
 from neonsmith.boards.versions import Version
-from neonsmith.codegen.sources import LARGE_WEIGHT_BYTES
 from neonsmith.deploying.releases import FromModel, Release
 from neonsmith.deploying.selftest import SelfTestError
 from neonsmith.graph import Array
+from neonsmith.memory.constants import LARGE_WEIGHT_BYTES
 from neonsmith.network import Network
 from neonsmith.provenance import Provenance
 from neonsmith.toolchain.contents import Build

@@ -75,6 +75,10 @@ class Graph:
         """The tensors that are needed after the last node has run."""
         return frozenset([*self.outputs.values(), *(state.after for state in self.states)])
 
+    @cached_property
+    def constant_bytes(self) -> int:
+        return sum(tensor.info.nbytes for tensor in self._users if tensor.is_constant)
+
     def producer(self, tensor: Tensor) -> Node | None:
         return self._producers.get(tensor)
 

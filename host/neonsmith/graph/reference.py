@@ -9,21 +9,37 @@ from neonsmith.graph.graph import Graph
 from neonsmith.graph.tensor import Array, Tensor
 from neonsmith.spill import Spill
 
-_KEPT_BYTES = 8 << 20  # of the values that no later layer reads
+Values = dict[Tensor, Array]
+
+# Of the values that no later layer reads. To spill them takes time, which pays only where the weights take longer.
+_KEPT_BYTES, _KEPT_BYTES_OF_SMALL_MODELS = 8 << 20, 256 << 20
+_SMALL_MODEL_BYTES = 16 << 20
 
 
 def evaluate_all(
     graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[Tensor, Array] | None = None
 ) -> dict[Tensor, Array]:
     """Return the value of every tensor. Pass the same `state`, empty at first, to carry it between inferences."""
-    return _run(graph, inputs, state, Spill(_KEPT_BYTES).hold)
+    spill = Spill(_KEPT_BYTES_OF_SMALL_MODELS if graph.constant_bytes < _SMALL_MODEL_BYTES else _KEPT_BYTES)
+    outputs = set(graph.outputs.values())
+
+    def set_aside(values: Values, tensor: Tensor) -> None:
+        if tensor not in outputs:
+            values[tensor] = spill.hold(values[tensor])
+
+    return _run(graph, inputs, state, set_aside)
 
 
 def evaluate(
     graph: Graph, inputs: Mapping[str, Array], state: MutableMapping[Tensor, Array] | None = None
 ) -> dict[str, Array]:
     """Return the graph's outputs by name. Other values go once they have been read."""
-    values = _run(graph, inputs, state, None)
+
+    def forget(values: Values, tensor: Tensor) -> None:
+        if tensor not in graph.results:
+            del values[tensor]
+
+    values = _run(graph, inputs, state, forget)
     return {name: values[tensor] for name, tensor in graph.outputs.items()}
 
 
@@ -31,10 +47,9 @@ def _run(
     graph: Graph,
     inputs: Mapping[str, Array],
     state: MutableMapping[Tensor, Array] | None,
-    keep: Callable[[Array], Array] | None,
-) -> dict[Tensor, Array]:
-    """`keep` takes each inner value when no later layer needs it."""
-    state, outputs = {} if state is None else state, set(graph.outputs.values())
+    after_last_use: Callable[[Values, Tensor], None],
+) -> Values:
+    state = {} if state is None else state
     values = {tensor: inputs[tensor.name] for tensor in graph.inputs}
     values |= {kept.before: state.get(kept.before, kept.initial) for kept in graph.states}
     values |= {tensor: tensor.value for tensor in graph.results if tensor.is_constant}
@@ -43,10 +58,7 @@ def _run(
             given = [t if t.is_constant else Tensor(t.name, t.info, values[t]) for t in node.inputs]
             values.update(zip(node.outputs, (result.value for result in node.layer.fold(given)), strict=True))
             for tensor in graph.last_used_by(node):
-                if keep and tensor not in outputs:
-                    values[tensor] = keep(values[tensor])
-                elif tensor not in graph.results:
-                    del values[tensor]
+                after_last_use(values, tensor)
     if failed := [kept.failure for kept in graph.states if kept.failure and values[kept.after]]:
         raise UsageError(failed[0])
     state.update({kept.before: values[kept.after] for kept in graph.states})

@@ -204,7 +204,7 @@ class Tensor:
 
     @property
     def value(self) -> Array:
-        """The data of a tensor that has to be a constant."""
+        """The data of a tensor that has to be a constant. It counts as read, for the pages that spills keep."""
         if self.data is None:
             raise ModelError(f"{self.name!r} must be a constant")
         will_read(self.data.nbytes)

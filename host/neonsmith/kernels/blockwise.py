@@ -17,6 +17,7 @@ from neonsmith.kernels.family import Family, Lowering
 from neonsmith.kernels.varying.needs import HEADERS, Need
 from neonsmith.kernels.varying.rows import only_needed
 from neonsmith.layers.blockwise import Blockwise, BlockwiseFullyConnected, BlockwiseGather
+from neonsmith.numerics.halves import as_exact_bfloat16
 from neonsmith.rendering import render
 from neonsmith.spill import Spill
 from neonsmith.target import Target
@@ -46,8 +47,8 @@ class Matrix:
         assert isinstance(layer, Blockwise)
         middle = 1 << layer.bits - 1
         # Scales that were bfloat16 before they were exported lose nothing by being so again.
-        scale_bits = scales.value.view(np.uint32)
-        fields = [scales.value if (scale_bits & 0xFFFF).any() else (scale_bits >> 16).astype(np.uint16)]
+        short_scales = as_exact_bfloat16(scales.value)
+        fields = [scales.value if short_scales is None else short_scales]
         fields += [x.value - np.array(middle, x.dtype) for x in zero_points]
         (channels, blocks), stored = scales.shape, weights.value
 

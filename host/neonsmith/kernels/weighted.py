@@ -23,6 +23,7 @@ from neonsmith.kernels.family import Family, Gaps, Lowering, Strided, cheapest_f
 from neonsmith.kernels.gemm.epilogue import Epilogue
 from neonsmith.kernels.gemm.operands import largest_sums
 from neonsmith.kernels.gemm.product import Gemm
+from neonsmith.kernels.gemm.tied import packed_matrix
 from neonsmith.kernels.gemm.tiling import InputLayout
 from neonsmith.kernels.varying.needs import Need
 from neonsmith.kernels.varying.products import Runs
@@ -176,6 +177,7 @@ def _pointwise(node: Node, gemm: Gemm, lowering: Lowering) -> Workload:
         source=partial(lowering.source, "gemm/pointwise.c.j2", gemm=gemm, tiles=tiles, by_panels=by_panels),
         scratch=lambda gaps: gemm.scratch_bytes,
         input_may_have_gaps=True,
+        matrix=packed_matrix(node, gemm),
         rows=gemm.panel_count if by_panels else tiles,
         overread_bytes=gemm.overread_bytes,
     )

@@ -9,6 +9,8 @@ from neonsmith.backends.families import FamilyBackend
 from neonsmith.backends.portable import PortableBackend
 from neonsmith.graph import Graph, Tensor
 from neonsmith.kernels.family import Body, C, Lowering
+from neonsmith.kernels.gemm.tied import tied_look_up
+from neonsmith.kernels.varying.needs import Need
 from neonsmith.lowering.borders import lower_with_borders
 from neonsmith.lowering.partition import Fallback, assign, partition
 from neonsmith.lowering.parts import with_parts
@@ -50,6 +52,7 @@ class Driver:
         parts = [(name, backends[name].optimize(part, self._target)) for name, part in partition(graph, chosen)]
         extents = find_extents(replace(graph, nodes=tuple(node for _, part in parts for node in part)))
         subgraphs = tuple(self._subgraph(backends[name], part, extents) for name, part in parts)
+        subgraphs = self._with_tied_tables(subgraphs, backends, extents)
         graph = replace(graph, nodes=tuple(node for subgraph in subgraphs for node in subgraph.graph))
         graph.verify()
         return Lowered(graph, subgraphs, tuple(fallbacks), extents)
@@ -60,12 +63,39 @@ class Driver:
             workloads = [replace(workload, files=(*backend.files, *workload.files)) for workload in workloads]
         return Subgraph(backend.name, part, tuple(workloads))
 
+    def _with_tied_tables(
+        self, subgraphs: Sequence[Subgraph], backends: Mapping[str, Backend], extents: Mapping[Tensor, Extents]
+    ) -> tuple[Subgraph, ...]:
+        matrices = [workload.matrix for subgraph in subgraphs for workload in subgraph.workloads if workload.matrix]
+
+        def tied(workload: Workload) -> Workload:
+            if len(workload.nodes) != 1:
+                return workload
+            (node,) = workload.nodes
+            need = Need(node.output, extents.get(node.output, {}))
+            return tied_look_up(node, need, matrices, self._target.tuning) or workload
+
+        return tuple(
+            replace(subgraph, workloads=tuple(map(tied, subgraph.workloads)))
+            if matrices and isinstance(backends[subgraph.backend], FamilyBackend)
+            else subgraph
+            for subgraph in subgraphs
+        )
+
     def _workloads(self, backend: Backend, extents: Mapping[Tensor, Extents], graph: Graph) -> Sequence[Workload]:
         if not isinstance(backend, FamilyBackend):
             return backend.lower(graph, self._target)
-        lower_body = partial(self._body, backend)
-        options = backend.fuse, backend.fast_math
-        lowering = Lowering(graph, self._target, *options, self._select, lower_body, self._sketch, extents, self._spill)
+        lowering = Lowering(
+            graph,
+            self._target,
+            fuse=backend.fuse,
+            fast_math=backend.fast_math,
+            select=self._select,
+            lower_body=partial(self._body, backend),
+            sketch=self._sketch,
+            extents=extents,
+            spill=self._spill,
+        )
         position = {node: index for index, node in enumerate(graph.nodes)}
         placed: dict[int, Sequence[Workload]] = {}
         choices: dict[Workload, tuple[Choice, ...]] = {}
@@ -86,6 +116,7 @@ class Driver:
             placed[max(position[member] for member in (node, *waiting))] = workloads
         ordered = [workload for index in sorted(placed) for workload in placed[index]]
         remade = zip(ordered, with_parts(ordered, lowering), strict=True)
+        lowering.strided.clear()  # its functions refer back to it, and would keep spilled weights until a collection
         return [replace(workload, choices=choices[original]) for original, workload in remade]
 
     def _select(self, problem: str, candidates: Iterable[C]) -> C:

@@ -1,6 +1,6 @@
 """Lays out a program's constants, so that it is hardly larger than its model.
 
-Packed weights can be several times the model's own. A program that would be too large stores the largest of them in
+Packed weights can be several times the model's own. A large program then stores the largest of them in
 a shorter form, and unpacks those as it loads. Any other has nothing to do at start-up.
 """
 
@@ -13,10 +13,12 @@ import numpy as np
 from neonsmith.graph import Array, Tensor
 from neonsmith.memory.views import Space
 from neonsmith.memory.weights import Weights
-from neonsmith.numerics.halves import as_exact_halves
+from neonsmith.numerics.halves import as_exact_bfloat16, as_exact_halves
 from neonsmith.spill import Spill
 from neonsmith.workload import Recipe
 
+LARGE_WEIGHT_BYTES = 8 << 20  # once packed
+MOST_GROWTH = 1.1  # from a large model's weights to those that its program stores
 _LEAST_BYTES = 1 << 12  # of a constant that is worth unpacking
 
 
@@ -44,12 +46,14 @@ class Constants:
 
 
 def lay_out(
-    reaches: Mapping[Tensor, int], recipes: Mapping[Tensor, Callable[[], Recipe | None]], most_bytes: float
+    reaches: Mapping[Tensor, int], recipes: Mapping[Tensor, Callable[[], Recipe | None]], model_bytes: int | None
 ) -> Constants:
     """`reaches` says how many bytes kernels may read from the start of each constant."""
     whole = Weights()
     offsets = {tensor: whole.add(tensor.value, reach) for tensor, reach in reaches.items()}
-    chosen = _chosen_recipes(offsets, recipes, whole.nbytes - most_bytes)
+    chosen: dict[int, Recipe] = {}
+    if model_bytes is not None and whole.nbytes > LARGE_WEIGHT_BYTES:
+        chosen = _chosen_recipes(offsets, recipes, whole.nbytes - MOST_GROWTH * model_bytes)
     if not chosen:
         return Constants(whole, {tensor: ("weights", offset) for tensor, offset in offsets.items()})
 
@@ -87,8 +91,11 @@ def _chosen_recipes(
 
 
 def _from_halves(array: Array) -> Recipe | None:
-    """Weights that were float16 in the model's file lose nothing by being so again, however they are packed."""
+    """Weights that had 16 bits in the model's file lose nothing by having them again, however they are packed."""
     if array.dtype != np.float32 and (array.dtype != np.uint8 or array.ndim != 1 or array.size % 4):
         return None
-    halves = as_exact_halves(array if array.dtype == np.float32 else np.ascontiguousarray(array).view(np.float32))
-    return None if halves is None else Recipe(halves, "widen_halves", str(halves.size))
+    floats = array if array.dtype == np.float32 else np.ascontiguousarray(array).view(np.float32)
+    for function, shortened in (("widen_halves", as_exact_halves), ("widen_bfloat16", as_exact_bfloat16)):
+        if (stored := shortened(floats)) is not None:
+            return Recipe(stored, function, str(stored.size))
+    return None

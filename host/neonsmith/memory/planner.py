@@ -1,6 +1,5 @@
 """Gives every tensor of a model its address."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -39,11 +38,11 @@ class MemoryPlan:
 
 
 def plan_memory(
-    graph: Graph, workloads: Sequence[Workload], *, inputs_have_slack: bool = False, most_stored_bytes: float = math.inf
+    graph: Graph, workloads: Sequence[Workload], *, inputs_have_slack: bool = False, model_bytes: int | None = None
 ) -> MemoryPlan:
     """`inputs_have_slack` says that kernels may read past the ends of the inputs where they lie.
 
-    Constants that pass `most_stored_bytes` are stored in shorter forms, as far as they have any.
+    Given the `model_bytes` of the weights before they were packed, it keeps a large program near that size.
     """
     views, needs = Views(graph, workloads, inputs_have_slack), conditions(graph, workloads)
     initial = [(Tensor.constant(state.initial), state.before) for state in graph.states]
@@ -68,7 +67,7 @@ def plan_memory(
     starts.update(zip(in_arena, (reserved + at for at in pack([spans(buffer) for buffer in in_arena])), strict=True))
     reaches = {buffer.owner: views.reach(buffer) for buffer in buffers if buffer.space == "weights"}
     recipes = {tensor: recipe for workload in workloads for tensor, recipe in workload.recipes.items()}
-    constants, state_bytes = lay_out(reaches, recipes, most_stored_bytes), 0
+    constants, state_bytes = lay_out(reaches, recipes, model_bytes), 0
     for buffer in buffers:
         if buffer.space == "weights":
             buffer.space, starts[buffer] = constants.places[buffer.owner]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 
 from neonsmith.boards.emulator import DEFAULT_CPU
@@ -140,7 +141,7 @@ def _choices(calibration: Calibration, target: Target, progress: Progress) -> It
 def _network_of(graph: Graph, original: Network) -> QuantizedNetwork:
     network = QuantizedNetwork()
     vars(network).update(vars(snapshot(graph)))
-    network.name, network.metadata = original.name, original.metadata
+    network.name, network.metadata = original.name, replace(original.metadata, widened_bytes=0)
     return network
 
 

@@ -89,6 +89,7 @@ def _narrowed(path: list[Node]) -> list[Node] | None:
 
 def _all_zero(weights: Tensor, axis: int) -> Array:
     """Tell, for each index along an axis, whether all its weights are zero or negligible."""
+    # The furthest weight from a zero point is the least or the greatest of those that share it, and those take no copy.
     zero_points = weights.quantization.broadcast(weights.rank)[1] if weights.quantization else np.zeros(())
     within = tuple(other for other in range(weights.rank) if other != axis % weights.rank)
     with_one_zero = tuple(other for other in within if not zero_points.ndim or zero_points.shape[other] == 1)

@@ -9,6 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from neonsmith.errors import ModelError, UsageError
 from neonsmith.graph import Quantization
+from neonsmith.importers import limits
 from neonsmith.layers.blockwise import Blockwise
 from neonsmith.metadata import Metadata, Normalization
 from neonsmith.spill import is_spilled
@@ -26,6 +27,16 @@ def adding(constant):
 def test_no_constant_keeps_the_files_bytes_in_memory(side):
     (node,) = imported(adding(Operands().f(side, side))).graph
     assert node.inputs[1].value.flags.owndata or is_spilled(node.inputs[1].value)
+
+
+def test_tensors_that_share_a_buffer_count_once_towards_the_limit(monkeypatch):
+    model, values = Model(), Operands().f(30, 30)
+    x, buffer = model.input(values.shape), model.table.tensors[model.constant(values)].buffer
+    for _ in range(20):
+        x = model.add("ADD", [x, model.tensor(values.shape, "float32", buffer=buffer)])
+    model.output(x)
+    monkeypatch.setattr(limits, "FILE_BYTES", 5 * values.nbytes)
+    assert len({id(node.inputs[1].value) for node in imported(model).graph}) == 1
 
 
 def test_buffers_may_follow_the_flatbuffer():

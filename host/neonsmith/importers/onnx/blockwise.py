@@ -66,10 +66,12 @@ def _blocks(
     op: Operation, packed: Tensor, shape: Shape, scales: Tensor, zero_points: Tensor, block: int
 ) -> Blocks | None:
     """Whole blocks of 4 or 8 bits are already as the layers take them."""
-    rows, form = op.reshape(packed, (shape[0], packed.info.size // max(shape[0], 1))), (_bits(op), block)
-    spill = op.walk.builder.spill
-    as_stored = Blocks.of_packed(rows, shape[-1], scales, zero_points, *form, spill) if len(shape) == 2 else None
-    return as_stored or Blocks.of(_unpacked(op, packed, shape), scales, zero_points, *form, spill)
+    if len(shape) != 2:
+        return None
+    (channels, depth), bits, spill = shape, _bits(op), op.walk.builder.spill
+    rows = op.reshape(packed, (channels, packed.info.size // max(channels, 1)))
+    as_stored = Blocks.of_packed(rows, depth, scales, zero_points, bits, block, spill)
+    return as_stored or Blocks.of(_unpacked(op, packed, shape), scales, zero_points, bits, block, spill)
 
 
 def _bits(op: Operation) -> int:

@@ -67,7 +67,7 @@ class Constants:
         tensor = Tensor.constant(self._spill.hold(array), name=name)
         if type_name(stored.data_type) in _RECODED:
             self.recoded.add(tensor)
-        if stored.data_type == TensorProto.FLOAT16:
+        if stored.data_type in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
             self.widened_bytes += array.nbytes // 2
         return tensor
 
@@ -87,8 +87,12 @@ class Constants:
             array = self._external(proto, math.prod(shape) * stored.itemsize).view(stored).reshape(shape)
         if kind == "uint16":
             return np.asarray(array ^ 0x8000).view(dtype)
+        if dtype == np.bool:
+            return np.asarray(array.view(np.uint8) != 0)
         with np.errstate(all="ignore"):
-            return np.asarray(array.view(np.uint8) != 0) if dtype == np.bool else array.astype(dtype, copy=False)
+            if array.dtype == dtype or not array.ndim:
+                return array.astype(dtype, copy=False)
+            return self._spill.make(array.shape, dtype, array.__getitem__)
 
     def _sparse(self, proto: SparseTensorProto) -> Array:
         values, indices, shape = self._dense(proto.values), self._dense(proto.indices), tuple(proto.dims)

@@ -34,13 +34,13 @@ def dequantize_linear(op: Operation, x: Tensor, scale: Tensor, zero_point: Tenso
     if x in op.walk.constants.recoded and x.dtype == np.int16:
         zero_point = zero_point or _zero(op, TensorProto.UINT16)
     axis, block = op.integer("axis", 1), op.integer("block_size", 0)
-    if block and x.rank == scale.rank == 2 and x.is_constant and (not zero_point or zero_point.dtype == x.dtype):
+    _check_types(x, zero_point)
+    if block and x.rank == scale.rank == 2 and x.is_constant:
         axis, bits = positive_axis(axis, 2), 4 if x in op.walk.constants.recoded else 8
         rows = [
             op.move_axis(part, axis, 1) if part.rank == 2 else part for part in filter(None, (x, scale, zero_point))
         ]
-        zeros = rows[2] if zero_point else None
-        if x.dtype.kind in "iu" and (blocks := Blocks.of(rows[0], rows[1], zeros, bits, block, op.walk.builder.spill)):
+        if blocks := Blocks.of(rows[0], rows[1], rows[2] if zero_point else None, bits, block, op.walk.builder.spill):
             result = op.move_axis(blocks.real(), 1, axis)
             op.walk.constants.blocks[result, axis] = blocks
             return result
@@ -68,11 +68,15 @@ def quantize(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor, axis: 
 def dequantize(
     op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int = 1, block: int = 0
 ) -> Tensor:
-    require(x.dtype.kind in "iu", f"its data must be integers, and is {x.dtype}")
-    require(not zero_point or zero_point.dtype == x.dtype, f"its zero point must be {x.dtype}, as its data is")
+    _check_types(x, zero_point)
     if quantization := _fixed(x, scale, zero_point, axis, block):
         return op.step(layers.Dequantize(), op.reinterpret(x, quantization))
     return real_values(op, x, scale, zero_point, axis, block)
+
+
+def _check_types(x: Tensor, zero_point: Tensor | None) -> None:
+    require(x.dtype.kind in "iu", f"its data must be integers, and is {x.dtype}")
+    require(not zero_point or zero_point.dtype == x.dtype, f"its zero point must be {x.dtype}, as its data is")
 
 
 def real_values(op: Operation, x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block: int) -> Tensor:

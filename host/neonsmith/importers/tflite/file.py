@@ -92,6 +92,7 @@ class ModelFile:
         self.content, self._spill = content, spill
         self._subgraphs: dict[int, Subgraph] = {}
         self._declarations: dict[tuple[int, int], Declaration] = {}
+        self._decoded: dict[object, Array] = {}  # by buffer, which many tensors may share
         self._unpacked_bytes = 0
         with reading():
             self._root = tflite.Model.GetRootAs(content)
@@ -164,14 +165,20 @@ class ModelFile:
             stored: Tensor | Blocks | None = None
             if is_constant:
                 limits.check_tensor(name, shape, element_type(kind).itemsize)
-                array = decode(data, kind, shape, sparsity)
-                self._unpacked_bytes += array.nbytes // (2 if by_blocks and kind in ("int2", "int4") else 1)
-                limits.check_file(self._unpacked_bytes)
-                stored = Tensor.constant(self._apart(array), quantization, name)
+                key = table.Buffer(), kind, shape, table._tab.Pos if sparsity else None
+                if key not in self._decoded:
+                    self._decoded[key] = array = self._apart(decode(data, kind, shape, sparsity))
+                    is_packed_again = by_blocks and kind in ("int2", "int4")
+                    self._count_unpacked(array.nbytes // 2 if is_packed_again else array.nbytes)
+                stored = Tensor.constant(self._decoded[key], quantization, name)
                 stored = self._scaled(subgraph, stored, kind, table.Quantization().Details()) if by_blocks else stored
         except ModelError as error:
             raise ModelError(f"in the tensor {name!r}: {error}") from None
         return Declaration(name, kind, shape, open_shape, quantization, table.IsVariable(), stored)
+
+    def _count_unpacked(self, nbytes: int) -> None:
+        self._unpacked_bytes += nbytes
+        limits.check_file(self._unpacked_bytes)
 
     def _apart(self, array: Array) -> Array:
         """Return a constant that is no view of the file's bytes, so that those can go once it is read."""
@@ -191,9 +198,8 @@ class ModelFile:
             if blocks := Blocks.of(steps, by_rows, None, 4 if kind in ("int2", "int4") else 8, size, self._spill):
                 return blocks
         limits.check_tensor(steps.name, steps.shape, 4)
-        self._unpacked_bytes += 3 * steps.info.size
-        limits.check_file(self._unpacked_bytes)
         real = steps.value.reshape(-1, size) * factors.reshape(-1, 1).astype(np.float32)
+        self._count_unpacked(real.nbytes)
         return Tensor.constant(real.reshape(steps.shape), name=steps.name)
 
     def _operator(self, table: Any) -> Operator:

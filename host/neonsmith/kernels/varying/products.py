@@ -18,6 +18,7 @@ from neonsmith.kernels.gemm.epilogue import Epilogue
 from neonsmith.kernels.gemm.operands import Operands
 from neonsmith.kernels.gemm.product import Gemm, Packed
 from neonsmith.kernels.gemm.schedule import schedule
+from neonsmith.kernels.gemm.tied import packed_matrix
 from neonsmith.kernels.gemm.tiling import InputLayout, cycles_for
 from neonsmith.kernels.movement.copies import padded_copy
 from neonsmith.kernels.movement.shuffles import tile_move
@@ -158,6 +159,7 @@ class Runs:
             scratch_bytes=gemm.scratch_bytes,
             overread_bytes=gemm.overread_bytes,
             cost=gemm.once.repeated(self.count),
+            matrix=packed_matrix(self.node, gemm),
         )
 
 
