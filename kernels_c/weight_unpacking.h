@@ -11,7 +11,7 @@
 
 typedef enum { AS_UINT8, AS_INT16, AS_FLOAT16, AS_FLOAT32 } number_type;
 
-enum { LINE_FLOATS = 16, TAPS = 3 };
+enum { LINE_FLOATS = 16, TAPS = 3, MOST_POINTS = 6 };
 
 // For finite values. It needs no instruction for halves, and no setting for subnormal numbers changes it.
 UNPACKING float widened_half(uint16_t half) {
@@ -22,21 +22,20 @@ UNPACKING float widened_half(uint16_t half) {
   return whole.value;
 }
 
-UNPACKING void load_line(float *restrict line, const void *restrict from, number_type type, size_t first) {
+UNPACKING void load_line(float *restrict values, const void *restrict from, number_type type, size_t first) {
   for (size_t k = 0; k < LINE_FLOATS; k++) {
-    if (type == AS_UINT8) line[k] = ((const uint8_t *)from)[first + k];
-    if (type == AS_FLOAT16) line[k] = widened_half(((const uint16_t *)from)[first + k]);
-    if (type == AS_FLOAT32) line[k] = ((const float *)from)[first + k];
+    if (type == AS_UINT8) values[k] = ((const uint8_t *)from)[first + k];
+    if (type == AS_FLOAT16) values[k] = widened_half(((const uint16_t *)from)[first + k]);
+    if (type == AS_FLOAT32) values[k] = ((const float *)from)[first + k];
   }
 }
 
-UNPACKING void store_line(void *restrict to, number_type type, size_t first, const float *restrict line) {
+UNPACKING void narrow_line(void *restrict to, number_type type, size_t first, const float *restrict values) {
   for (size_t k = 0; k < LINE_FLOATS; k++) {
-    if (type == AS_INT16) ((int16_t *)to)[first + k] = (int16_t)line[k];
+    if (type == AS_INT16) ((int16_t *)to)[first + k] = (int16_t)values[k];
 #ifdef __aarch64__
-    if (type == AS_FLOAT16) ((__fp16 *)to)[first + k] = line[k];
+    if (type == AS_FLOAT16) ((__fp16 *)to)[first + k] = values[k];
 #endif
-    if (type == AS_FLOAT32) ((float *)to)[first + k] = line[k];
   }
 }
 
@@ -55,28 +54,40 @@ static __attribute__((noinline, unused)) void widen_bfloat16(void *restrict to, 
 typedef struct {
   size_t record_bytes, count, points;  // `points` is along one axis
   float offset;                        // what each stored tap lacks
-  float matrix[6][TAPS];
+  float matrix[MOST_POINTS][TAPS];
 } filter_transform;
 
-UNPACKING void mix_taps(float *restrict line, const float *factors, const float (*restrict taps)[LINE_FLOATS]) {
-  for (size_t k = 0; k < LINE_FLOATS; k++) line[k] = factors[0] * taps[0][k] + factors[1] * taps[1][k] + factors[2] * taps[2][k];
+typedef float line __attribute__((vector_size(4 * LINE_FLOATS)));
+
+// The first and the last point take one tap each. The others come in pairs, which differ in the middle tap's sign.
+UNPACKING void transform_axis(line *restrict to, size_t stride, const line *restrict taps, const float (*restrict matrix)[TAPS], size_t points) {
+  to[0] = matrix[0][0] * taps[0], to[(points - 1) * stride] = matrix[points - 1][2] * taps[2];
+  for (size_t point = 1; point < points - 1; point += 2) {
+    const line even = matrix[point][0] * taps[0] + matrix[point][2] * taps[2], odd = matrix[point][1] * taps[1];
+    to[point * stride] = even + odd, to[(point + 1) * stride] = even - odd;
+  }
 }
 
-UNPACKING void transform_filters(char *to, number_type wanted, const char *from, number_type stored, const filter_transform *t) {
-  memcpy(to, from, t->record_bytes);
-  to += t->record_bytes, from += t->record_bytes;
-  for (size_t first = 0; first < t->count; first += LINE_FLOATS) {
-    float columns[TAPS][TAPS][LINE_FLOATS], row[TAPS][LINE_FLOATS], point[LINE_FLOATS];
-    for (size_t tap = 0; tap < TAPS * TAPS; tap++) {
-      float *const line = columns[tap % TAPS][tap / TAPS];
-      load_line(line, from, stored, tap * t->count + first);
-      for (size_t k = 0; stored == AS_UINT8 && k < LINE_FLOATS; k++) line[k] += t->offset;
+UNPACKING void transform_filters(char *to, number_type wanted, const char *from, number_type stored, const filter_transform t) {
+  memcpy(to, from, t.record_bytes);
+  to += t.record_bytes, from += t.record_bytes;
+  for (size_t first = 0; first < t.count; first += LINE_FLOATS) {
+    line column[TAPS], rows[MOST_POINTS][TAPS], points[MOST_POINTS];
+    for (size_t x = 0; x < TAPS; x++) {
+#pragma GCC unroll 3
+      for (size_t y = 0; y < TAPS; y++) {
+        load_line((float *)&column[y], from, stored, (y * TAPS + x) * t.count + first);
+        if (stored == AS_UINT8) column[y] += t.offset;
+      }
+      transform_axis(&rows[0][x], TAPS, column, t.matrix, t.points);
     }
-    for (size_t y = 0; y < t->points; y++) {
-      for (size_t x = 0; x < TAPS; x++) mix_taps(row[x], t->matrix[y], columns[x]);
-      for (size_t x = 0; x < t->points; x++) {
-        mix_taps(point, t->matrix[x], row);
-        store_line(to, wanted, (y * t->points + x) * t->count + first, point);
+    for (size_t y = 0; y < t.points; y++) {
+      const size_t start = y * t.points * t.count + first;
+      if (wanted == AS_FLOAT32) {
+        transform_axis((line *)((float *)to + start), t.count / LINE_FLOATS, rows[y], t.matrix, t.points);
+      } else {
+        transform_axis(points, 1, rows[y], t.matrix, t.points);
+        for (size_t x = 0; x < t.points; x++) narrow_line(to, wanted, start + x * t.count, (const float *)&points[x]);
       }
     }
   }
@@ -84,7 +95,7 @@ UNPACKING void transform_filters(char *to, number_type wanted, const char *from,
 
 #define TRANSFORM_FILTERS(name, stored, wanted)                                                               \
   static __attribute__((noinline, unused)) void name(void *to, const void *from, const filter_transform *t) { \
-    transform_filters(to, wanted, from, stored, t);                                                           \
+    transform_filters(to, wanted, from, stored, *t);                                                          \
   }
 TRANSFORM_FILTERS(transform_filters_u8_to_s16, AS_UINT8, AS_INT16)
 TRANSFORM_FILTERS(transform_filters_f16_to_f16, AS_FLOAT16, AS_FLOAT16)
