@@ -114,12 +114,12 @@ VECTOR_FUNCTION rough_sigmoid_f32x4(float32x4_t x) {
   return rough_reciprocal_f32x4(vfmaq_f32(vdupq_n_f32(1.0f), scale, e));
 }
 
-// max(x, 0) - |x| Q(|x|). The normal distribution's tail Q is the 16th power of a polynomial, which needs no division.
-// This fit is of the absolute error.
+// max(x, 0) - |x| Q(|x|). The normal distribution's tail Q is the 32nd power of a polynomial, which needs no division.
+// This fit is of the absolute error. That of a lower power is ten times as large, and a transformer's layers add it up.
 VECTOR_FUNCTION gelu_f32x4(float32x4_t x) {
   const float32x4_t t = vminq_f32(vabsq_f32(x), vdupq_n_f32(5.6f));
-  float32x4_t q = POLYNOMIAL(t, 0.9576035f, -0.047763437f, -0.017803036f, -0.0013643035f, 6.799944e-4f, -4.3852582e-5f);
-  for (int squarings = 0; squarings < 4; squarings++) q = vmulq_f32(q, q);
+  float32x4_t q = POLYNOMIAL(t, 0.9785722f, -0.024401953f, -0.009417979f, -8.9720136e-4f, 2.4974692e-4f, -1.3068624e-5f);
+  for (int squarings = 0; squarings < 5; squarings++) q = vmulq_f32(q, q);
   return vfmsq_f32(vmaxq_f32(x, vdupq_n_f32(0.0f)), t, q);
 }
 

@@ -21,7 +21,7 @@ _CLASSES = {
 # The float operations of each function, as compiled. A third as many again copy its constants.
 _FLOAT_OPERATIONS = {
     **{"exp_f32x4": 18, "expm1_f32x4": 21, "bounded_exp_f32x4": 12, "log_f32x4": 28, "log1p_f32x4": 40},
-    **{"sigmoid_f32x4": 19, "rough_sigmoid_f32x4": 14, "tanh_f32x4": 20, "erf_f32x4": 23, "gelu_f32x4": 14},
+    **{"sigmoid_f32x4": 19, "rough_sigmoid_f32x4": 14, "tanh_f32x4": 20, "erf_f32x4": 23, "gelu_f32x4": 15},
     **{"rsqrt_f32x4": 9, "reciprocal_f32x4": 5, "rough_reciprocal_f32x4": 3, "pow_f32x4": 56},
     **{"silu_f16x8": 9, "gelu_f16x8": 7, "sigmoid_f16x8": 20, "tanh_f16x8": 22},
 }

@@ -36,7 +36,7 @@ FUNCTIONS = {
     "sigmoid": (activation("sigmoid"), lambda x: 1 / (1 + np.exp(-x)), 1e-6, UNDERFLOW),
     "elu": (activation("elu"), lambda x: np.where(x < 0, np.expm1(x), x), 1e-6, 0),
     "softplus": (activation("softplus"), lambda x: np.logaddexp(x, 0), 1e-6, UNDERFLOW),
-    "gelu": (activation("gelu"), lambda x: np.where(x == -np.inf, 0, x / 2 * erfc(-x / math.sqrt(2))), 1e-7, 2e-6),
+    "gelu": (activation("gelu"), lambda x: np.where(x == -np.inf, 0, x / 2 * erfc(-x / math.sqrt(2))), 1e-7, 7e-7),
 }
 EXACT = [*map(unary, ("floor", "ceil", "round", "round_away", "sqrt", "reciprocal", "sign", "is_nan", "is_inf"))]
 EXACT += [activation("relu"), activation("bounded_relu"), activation("hard_swish")]
