@@ -83,3 +83,9 @@ assert (first == values).all() and (second == -values).all()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("array", [VALUES.T, VALUES[:0], VALUES[0, 0, 0]], ids=["large", "empty", "scalar"])
+def test_a_function_of_pieces_is_that_of_the_whole(array):
+    found = spill.piecewise(np.add, np.asarray(array), np.asarray(np.float32(2)))
+    np.testing.assert_array_equal(found, np.asarray(array + 2), strict=True)

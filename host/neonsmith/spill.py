@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from neonsmith.alignment import round_up
 from neonsmith.files import cache_root
@@ -48,6 +48,27 @@ def slabs(shape: Sequence[int]) -> Iterator[slice]:
     for first in range(0, shape[0], rows):
         will_read(4 * row * min(rows, shape[0] - first))
         yield slice(first, first + rows)
+
+
+def side_by_side(*arrays: ArrayLike) -> Iterator[tuple[NDArray[Any], ...]]:
+    """Yield flat pieces of arrays that broadcast, in row-major order. Each is valid until the next."""
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    for found in np.nditer(arrays, flags, order="C", buffersize=_SLAB_ELEMENTS):
+        pieces: Any = found if len(arrays) > 1 else (found,)
+        will_read(sum(piece.nbytes for piece in pieces))
+        yield pieces
+
+
+def piecewise(
+    function: Callable[..., NDArray[Any]], *arrays: NDArray[Any], out: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """Apply an elementwise function, with temporaries no larger than a slab. The result is contiguous float32."""
+    result = np.empty(np.broadcast_shapes(*(array.shape for array in arrays)), np.float32) if out is None else out
+    done = 0
+    for pieces in side_by_side(*arrays):
+        result.reshape(-1)[done : done + len(pieces[0])] = function(*pieces)
+        done += len(pieces[0])
+    return result
 
 
 def raw_slabs(array: NDArray[Any]) -> Iterator[memoryview]:

@@ -12,6 +12,7 @@ from neonsmith import layers
 from neonsmith.checking.tolerances import LOOSE_TOLERANCE, output_shares, rounds_inside, shares, sizes
 from neonsmith.graph import Array, Graph, State, Tensor, evaluate
 from neonsmith.optimizer import OptimizedNetwork
+from neonsmith.spill import piecewise, side_by_side
 
 _NUDGE = 1e-6  # relative
 _MOST_TRIALS = 3
@@ -49,21 +50,33 @@ def widened(graph: Graph, values: Mapping[Tensor, Array], margins: Mapping[Tenso
         inputs = {tensor.name: _nudged(values[tensor], generator) for tensor in graph.inputs}
         moved = evaluate(rest, inputs, {tensor: _nudged(values[tensor], generator) for tensor in inner})
         for name, tensor in judged.items():
-            with np.errstate(all="ignore"):
-                moved_by = sizes(moved.pop(name) - values[tensor])
-                furthest = float(sizes(moved_by / margins[tensor]).max(initial=0))
-                distances[tensor] = max(distances[tensor], float(moved_by.max(initial=0)))
+            distance, furthest = _furthest(moved.pop(name), values[tensor], margins[tensor])
+            distances[tensor] = max(distances[tensor], distance)
             times[tensor] = max(times[tensor], min(_GAIN * furthest, _MOST_TIMES))
         if max(times.values()) == 1:
             break
 
     def grown(tensor: Tensor, margin: Array) -> Array:
-        added = _MOST_ADDED * np.maximum(sizes(values[tensor]), 1)
-        if _is_sums(graph, tensor):
-            added = np.maximum(added, _SUMS_GAIN * distances[tensor])
-        return np.minimum(margin * times[tensor], margin + added)
+        for_any_sum = _SUMS_GAIN * distances[tensor] if _is_sums(graph, tensor) else 0
+
+        def of_piece(usual: Array, value: Array) -> Array:
+            added = np.maximum(_MOST_ADDED * np.maximum(sizes(value), 1), for_any_sum)
+            return np.asarray(np.minimum(usual * times[tensor], usual + added))
+
+        return piecewise(of_piece, margin, values[tensor])
 
     return {tensor: grown(tensor, margin) for tensor, margin in margins.items()}
+
+
+@np.errstate(all="ignore")
+def _furthest(moved: Array, value: Array, margin: Array) -> tuple[float, float]:
+    """Return the most that any value moved, and the most in its own margins."""
+    distance = in_margins = 0.0
+    for after, before, allowed in side_by_side(moved, value, margin):
+        moved_by = sizes(after - before)
+        distance = max(distance, float(moved_by.max()))
+        in_margins = max(in_margins, float(sizes(moved_by / allowed).max()))
+    return distance, in_margins
 
 
 def _is_sums(graph: Graph, tensor: Tensor) -> bool:

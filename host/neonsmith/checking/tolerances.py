@@ -11,8 +11,9 @@ import numpy as np
 
 from neonsmith.graph import Array, Composite, Graph, Layer, Node, Tensor
 from neonsmith.graph.layer import bare
-from neonsmith.layers import BlockwiseFullyConnected
+from neonsmith.layers import BlockwiseFullyConnected, Narrow
 from neonsmith.optimizer import OptimizedNetwork
+from neonsmith.spill import piecewise, side_by_side
 
 FLOAT_TOLERANCE = 1e-4
 FAST_MATH_TOLERANCE = 2e-3
@@ -65,7 +66,11 @@ def has_magnitude(tensor: Tensor) -> bool:
 
 def ceiling(values: Array, share: float) -> float:
     """The most that any of a tensor's values may be off. Scores that all lie near 0 are still on a scale of 1."""
-    return share * max(float(sizes(values).max(initial=0)), 1)
+    return share * max(_largest(values), 1)
+
+
+def _largest(values: Array) -> float:
+    return max((float(sizes(piece).max()) for (piece,) in side_by_side(values)), default=0)
 
 
 def sizes(values: Array) -> Array:
@@ -109,26 +114,28 @@ class Margins:
         return last
 
     def _of_results(self, node: Node, share: float) -> Iterator[Array]:
-        margins = [self._of_operand(operand, share, _is_product(node)) for operand in node.inputs]
-        if node.output.info.varying:  # whose sizes are right or wrong
-            margins[1:] = [None] * len(margins[1:])
-        moved_by = [np.zeros(self._values[result].shape, np.float32) for result in node.outputs]
-        for moves in _moves(margins):
-            operands = [self._moved(operand, move) for operand, move in zip(node.inputs, moves, strict=True)]
-            for result, moved, furthest in zip(node.outputs, node.layer.fold(operands), moved_by, strict=True):
-                np.maximum(
-                    furthest, sizes(moved.value.astype(np.float32, copy=False) - self._values[result]), out=furthest
-                )
-        for result, margin in zip(node.outputs, moved_by, strict=True):
-            own, most = self._sizes(result), ceiling(self._values[result], share)
+        for result, margin in zip(node.outputs, self._moved_by(node, share), strict=True):
+            values = self._values[result]
             if result.dtype.kind == "f":
-                least = FUNCTION_ERROR * min(float(own.max(initial=0)), 1)
-                np.maximum(margin, share * own, out=margin)
-                yield np.clip(margin, least, most, out=margin)
+                yield _of_floats(margin, values, share)
             elif has_magnitude(result):
-                yield np.minimum(np.maximum(margin, share * own), max(most, 1))
+                yield np.minimum(np.maximum(margin, share * self._sizes(result)), max(ceiling(values, share), 1))
             else:
                 yield margin
+
+    def _moved_by(self, node: Node, share: float) -> list[Array]:
+        """Return how far each result goes when the operands move within their margins."""
+        margins = [self._of_operand(operand, share, _is_product(node)) for operand in node.inputs]
+        if isinstance(node.layer, Narrow):  # whose sizes are right or wrong
+            margins[1:] = [None] * len(margins[1:])
+            if margins[0] is not None and node.output.dtype.kind == "f":
+                return [margins[0][tuple(map(slice, self._values[node.output].shape))]]
+        furthest = [np.zeros(self._values[result].shape, np.float32) for result in node.outputs]
+        for moves in _moves(margins):
+            moved = node.layer.fold([self._moved(x, move) for x, move in zip(node.inputs, moves, strict=True)])
+            for so_far, after, result in zip(furthest, moved, node.outputs, strict=True):
+                piecewise(_further, so_far, after.value, self._values[result], out=so_far)
+        return furthest
 
     def _of_operand(self, operand: Tensor, share: float, of_product: bool) -> Array | None:
         known = self._known[share]
@@ -160,6 +167,15 @@ class Margins:
     def _sizes(self, tensor: Tensor) -> Array:
         value = self._values[tensor]
         return sizes(value - tensor.quantization.broadcast(tensor.rank)[1] if tensor.quantization else value)
+
+
+def _further(so_far: Array, moved: Array, value: Array) -> Array:
+    return np.asarray(np.maximum(so_far, sizes(moved.astype(np.float32) - value)))
+
+
+def _of_floats(moved_by: Array, values: Array, share: float) -> Array:
+    least, most = FUNCTION_ERROR * min(_largest(values), 1), ceiling(values, share)
+    return piecewise(lambda moved, own: np.clip(np.maximum(moved, share * sizes(own)), least, most), moved_by, values)
 
 
 def _moves(margins: Sequence[Array | None]) -> Iterator[list[Array | None]]:
