@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import IO, Protocol
 
 from neonsmith.errors import BoardError
 
@@ -78,12 +78,13 @@ class Process:
         if expired.is_set():
             raise BoardError(f"{activity} took more than {seconds:g} s, and was stopped.")
 
-    def finish(self, data: bytes = b"") -> Completed:
-        """Send the last of the input, and collect all that is left of the output."""
+    def finish(self, data: bytes = b"", sink: IO[bytes] | None = None) -> Completed:
+        """Send the last of the input, and collect all that is left of the output, unless it goes to a `sink`."""
         feeder = threading.Thread(target=self._feed, args=(data,), daemon=True)
         feeder.start()
-        output = io.BytesIO()  # which, unlike joining a list, never has the bytes twice
-        output.writelines(iter(lambda: self.streams.read(_CHUNK_BYTES), b""))
+        output = io.BytesIO()
+        while chunk := self.streams.read(_CHUNK_BYTES):
+            (sink or output).write(chunk)
         status = self.streams.wait()
         self._drain.join()
         feeder.join()

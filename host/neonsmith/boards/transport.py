@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import IO, Any, Protocol, Self
 
 from neonsmith.boards.machine import Machine
 from neonsmith.boards.process import Completed, Process, Streams
@@ -56,10 +56,12 @@ class Transport(ABC):
         """What a profile records of the board, as JSON values. A transport adds what else it knows."""
         return {"name": self.name, **self.target.description, "emulated": self.emulated}
 
-    def execute(self, command: Sequence[str], data: bytes = b"", *, timeout: float = 60) -> Completed:
-        """Run a command to its end, with `data` as its input."""
+    def execute(
+        self, command: Sequence[str], data: bytes = b"", *, timeout: float = 60, sink: IO[bytes] | None = None
+    ) -> Completed:
+        """Run a command to its end, with `data` as its input. A `sink` takes its output."""
         with Process(self.start(command)) as process, process.limit(timeout, f"A command on {self.name}"):
-            return process.finish(data)
+            return process.finish(data, sink)
 
     def choose_threads(self, wanted: int | None) -> int | None:
         """Return the number of threads to use. None leaves it to the runner, which takes one for each big core."""

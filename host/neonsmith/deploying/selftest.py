@@ -1,9 +1,10 @@
 """Holds a version's shared library, on the board, to the numpy reference."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from neonsmith.boards.shell import script
 from neonsmith.boards.transfer import seconds_for
 from neonsmith.checking.expectation import Expectation
 from neonsmith.checking.inputs import default_inputs
-from neonsmith.errors import BoardError, NeonsmithError, UsageError
+from neonsmith.errors import BoardError, NeonsmithError, UsageError, about
 from neonsmith.graph import Array, Graph, Tensor, TensorInfo, evaluate_all
 from neonsmith.optimizer import OptimizedNetwork
 from neonsmith.sizes.extents import cache_lengths
@@ -23,6 +24,7 @@ from neonsmith.toolchain.tensors import fitted_inputs, joined_inputs, read_outpu
 Arrays = Mapping[str, Array]
 _LIBRARY_FAILED = 1  # an exit status of device/selftest/call.c
 _CANNOT_START = (126, 127)  # a shell's
+_OUTPUT_BYTES_IN_MEMORY = 8 << 20
 _ADVICE = " If the model is not meant for made-up inputs, give a real one with -i."
 
 
@@ -65,7 +67,9 @@ class SelfTest:
 
     def run(self, board: Board, symbol: str, folder: str) -> None:
         """Load the library in a folder on the board, and raise an error unless it gives every answer."""
-        self.judge(self._outputs(board, symbol, folder), board.name)
+        with about("Cannot keep the self-test's outputs"), SpooledTemporaryFile(_OUTPUT_BYTES_IN_MEMORY) as stream:
+            answers = self._outputs(board, symbol, folder, stream)
+        self.judge(answers, board.name)
 
     def judge(self, answers: Iterable[Arrays], board_name: str) -> None:
         for index, (inference, outputs) in enumerate(zip(self._inferences, answers, strict=True)):
@@ -76,14 +80,14 @@ class SelfTest:
                     problem = f"For {inference.subject}, the output {name!r} is {difference}."
                     raise _failure(board_name, f"{problem}{cause}{self._advice}")
 
-    def _outputs(self, board: Board, symbol: str, folder: str) -> list[dict[str, Array]]:
+    def _outputs(self, board: Board, symbol: str, folder: str, stream: IO[bytes]) -> list[dict[str, Array]]:
         assert board.machine
         threads = board.default_threads or len(board.machine.big_cores)
         sent = b"".join(part for each in self._inferences for part in joined_inputs(self._ports, each.inputs.values()))
         size, count = sum(info.nbytes for info in self._infos.values()), len(self._inferences)
         limit = count * board.default_timeout + seconds_for(len(sent) + count * size)
         command = script("selftest", folder, board.machine.libc, symbol, threads, count)
-        ended = board.execute(command, sent, timeout=limit)
+        ended = board.execute(command, sent, timeout=limit, sink=stream)
         complaint = " ".join(ended.errors.split())
         if ended.status == _LIBRARY_FAILED:
             raise _failure(board.name, complaint)
@@ -93,7 +97,8 @@ class SelfTest:
                 f"A program that is linked as the library is does not start ({complaint}). "
                 "If the board has neither glibc nor musl, name its own compiler with --toolchain.",
             )
-        stream, spill = io.BytesIO(ended.output), Spill()
+        spill = Spill()
+        stream.seek(0)
         with suppress(ValueError):
             answers = [spill.hold_all(read_outputs(self._infos, stream)) for _ in range(count)]
             if not ended.status and not stream.read(1):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -30,7 +30,7 @@ def joined_inputs(infos: Mapping[str, TensorInfo], arrays: Iterable[Array]) -> I
         yield array.tobytes()
 
 
-def read_outputs(infos: Mapping[str, TensorInfo], stream: BinaryIO) -> dict[str, Array]:
+def read_outputs(infos: Mapping[str, TensorInfo], stream: IO[bytes]) -> dict[str, Array]:
     """Read the outputs of one inference, which come in the same way. Raise ValueError if they are cut short."""
 
     def read(shape: Sequence[int], dtype: DTypeLike) -> Array:
