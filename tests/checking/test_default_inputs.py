@@ -8,6 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 import neonsmith as ns
 from neonsmith import layers
 from neonsmith.checking.inputs import NAMES, default_input, default_inputs
+from neonsmith.graph import BoundedInfo
 
 A76 = ns.Target.for_cpu("cortex-a76")
 
@@ -62,3 +63,23 @@ def test_strong_floats_are_left_out_where_a_right_model_overflows():
     network.output("y", network.add(layers.ElementwiseUnary("exp"), network.input("x", (64,))))
     taken = dict(default_inputs(network, ns.optimize(network, A76)))
     assert set(NAMES) - set(taken) == {"smooth-strong"}
+
+
+def test_a_length_beside_a_sequence_that_varies_marks_all_of_it():
+    network = ns.Network()
+    network.bounded_input("input", BoundedInfo((1, 80, 20), "float32", None, (1, 80, 1)))
+    network.input("input_lengths", (1,), "int64")
+    network.input("speaker", (1,), "int64")
+    made = [default_input(network.graph, name) for name in NAMES]
+    assert all(inputs["input_lengths"].tolist() == [inputs["input"].shape[2]] for inputs in made)
+    assert {1, 20} <= {inputs["input"].shape[2] for inputs in made}
+    assert all(inputs["speaker"] < 2 for inputs in made)
+
+
+def test_a_guess_on_which_an_inference_fails_is_left_out():
+    network = ns.Network()
+    network.output("y", x := network.input("x", (50,)))
+    largest = network.add(layers.Reduce("max", (0,)), x)
+    network.fail_if(network.add(layers.Comparison("greater"), largest, np.ones((), np.float32)), "A size is too large.")
+    left_out = set(NAMES) - dict(default_inputs(network, ns.optimize(network, A76))).keys()
+    assert left_out == {"grain-strong", "smooth-strong"}

@@ -83,3 +83,15 @@ def test_a_model_has_more_room_only_where_its_own_last_bits_tip_roundings(square
     expectation = Expectation.of(network, ns.optimize(network, A76), inputs)
     assert expectation.judge({"y": np.float32([5, 6] * 32)}).passed == passed
     assert not expectation.judge({"y": np.float32([5, 3] * 32)}).passed
+
+
+@pytest.mark.parametrize(
+    "condition", [(layers.ElementwiseUnary("is_nan"),), (layers.Comparison("less"), np.zeros((), np.float32))]
+)
+def test_a_choice_between_floats_leaves_them_their_tolerance(condition):
+    network, (layer, *constants) = ns.Network(), condition
+    x = network.add(layers.FullyConnected(), network.input("x", (1, 16)), WEIGHTS)
+    chosen = network.add(layers.Select(), network.add(layer, x, *constants), np.zeros((), np.float32), x)
+    network.output("y", network.add(layers.FullyConnected(), chosen, WEIGHTS.T))
+    assert passes(network, answer(network) * np.float32(1.00001))
+    assert not passes(network, answer(network) * np.float32(1.01))

@@ -149,10 +149,10 @@ class Deployment:
             return found[0]
         wanted = "no earlier version" if number is None else f"no version {number}"
         listed = ", ".join(f"{version.number}{' (rolled back)' * version.rolled_back}" for version in versions)
-        raise UsageError(
-            f"{self.board.name} has {wanted} of {self.name!r} to go back to. It has {listed or 'none'}. "
-            "--to chooses any of them."
+        known = (
+            f"Its versions are {listed}, and --to chooses any." if versions[1:] else f"Its only version is {listed}."
         )
+        raise UsageError(f"{self.board.name} has {wanted} of {self.name!r} to go back to. {known}")
 
     def _settled(self, versions: list[Version], seconds: int) -> list[Version]:
         """Return the versions as they are once no switch is in doubt."""

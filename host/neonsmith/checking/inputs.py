@@ -12,9 +12,11 @@ import numpy as np
 from neonsmith import layers
 from neonsmith.checking.expectation import Expectation, evaluate
 from neonsmith.checking.tolerances import LOOSE_TOLERANCE, has_magnitude, output_shares
+from neonsmith.errors import UsageError
 from neonsmith.graph import Array, Graph, Tensor, evaluate_all
 from neonsmith.network import Network
 from neonsmith.optimizer import OptimizedNetwork
+from neonsmith.spill import side_by_side
 from neonsmith.tasks.inputs import made_up, random_inputs
 
 FIRST = "random-0"  # the one that `run` and `bench` take
@@ -104,10 +106,18 @@ def _rows_indexed(graph: Graph, tensor: Tensor) -> int | None:
 
 
 def _can_take(graph: Graph, optimized: OptimizedNetwork, inputs: dict[str, Array]) -> bool:
+    try:
+        return _stays_in_range(graph, optimized, inputs)
+    except UsageError:  # the inference fails, as when a size from the data passes its bound
+        return False
+
+
+def _stays_in_range(graph: Graph, optimized: OptimizedNetwork, inputs: dict[str, Array]) -> bool:
     if max(output_shares(optimized).values(), default=0) < LOOSE_TOLERANCE:
         return all(np.isfinite(output).all() for output in evaluate(graph, inputs).values())
     rounded = evaluate_all(optimized.graph, inputs)
-    if not all(np.isfinite(value).all() for value in rounded.values()):
+    if not all(np.isfinite(piece).all() for value in rounded.values() for (piece,) in side_by_side(value)):
         return False
     outputs = {name: rounded[tensor] for name, tensor in optimized.graph.outputs.items()}
+    del rounded
     return Expectation.of(graph, optimized, inputs).judge(outputs).passed

@@ -33,7 +33,8 @@ def shares(optimized: OptimizedNetwork) -> dict[Tensor, float]:
         before = max((inherited.get(tensor, 0.0) for tensor in node.inputs), default=0.0)
         from_floats = any(tensor.dtype.kind == "f" and not tensor.is_constant for tensor in node.inputs)
         for tensor in node.outputs:
-            if tensor.dtype == np.float16 or (before and (tensor.dtype.kind != "f" or rounds_inside(node))):
+            # A truth value is no rounding. Most pick between equal values at a tie, or only guard against NaN.
+            if tensor.dtype == np.float16 or (before and (tensor.dtype.kind in "iu" or rounds_inside(node))):
                 inherited[tensor] = max(before, LOOSE_TOLERANCE)
             else:
                 inherited[tensor] = max(before, float_tolerance if from_floats and tensor.dtype.kind == "f" else 0)

@@ -109,6 +109,7 @@ def made_up(tensors: Sequence[Tensor], draw: Callable[[Tensor], Array], share: f
     """Draw each input. Sizes that vary lie this share of the way to their bounds.
 
     An attention mask marks every token. It is no longer than they are, as in the first call of a decoder.
+    So does an input such as `input_lengths`, which says how much of the first input that varies is meant.
     """
 
     def sizes(x: Tensor) -> list[int]:
@@ -116,13 +117,22 @@ def made_up(tensors: Sequence[Tensor], draw: Callable[[Tensor], Array], share: f
 
     masks = [x for x in tensors if x.info.varying == (x.rank - 1,) and x.name.endswith("attention_mask")]
     tokens = [sizes(x)[-1] for x in tensors if x.info.varying and x.dtype.kind == "i"]
+    sequence = next((x for x in tensors if x.info.varying), None)
 
     def drawn(x: Tensor) -> Array:
+        if sequence and _is_length(x):
+            return np.full(sizes(x), sizes(sequence)[sequence.info.varying[-1]])
         if x in masks:
             return np.ones((*x.shape[:-1], max(min([*tokens, x.shape[-1]]), x.info.least[-1])))
         return draw(x)[tuple(map(slice, sizes(x)))] if x.info.varying else draw(x)
 
     return {x.name: np.asarray(drawn(x), x.dtype) for x in tensors}
+
+
+def _is_length(x: Tensor) -> bool:
+    last_word = x.name.lower().rpartition("_")[2]
+    is_plain_integer = x.dtype.name in ("int32", "int64") and not x.quantization
+    return is_plain_integer and x.rank == 1 and last_word in ("len", "lens", "length", "lengths")
 
 
 def _sources(text: str, names: Mapping[str, str], load: Loader) -> Iterator[Source]:
