@@ -161,6 +161,20 @@ def test_a_mask_hides_nothing_from_the_goldens(run_suite, tolerance):
         run_suite(f"random_inputs: 2, {tolerance}", *OUTPUTS, *words, status=status)
 
 
+def test_goldens_excuse_a_last_bit_at_a_step_and_no_more(run_suite):
+    def save(factor):
+        network = ns.Network()
+        x = network.add(layers.FullyConnected(), network.input("x", (1, SIZE)), factor * np.eye(SIZE))
+        whole = network.add(layers.ElementwiseUnary("floor"), x)
+        network.output("y", network.add(layers.FullyConnected(), whole, np.full((2, SIZE), 0.1)))
+        network.save("model.nsn")
+
+    np.save("x.npy", np.float32([1, 1.001] + [0.5] * (SIZE - 2)))
+    for factor, words, status in ((1.000001, ["--update"], 0), (0.999999, [], 0), (0.99, [], 1)):
+        save(factor)
+        run_suite("inputs: x.npy", *OUTPUTS, *words, status=status)
+
+
 def test_what_run_would_say_of_a_file_is_shown_and_recorded(neonsmith):
     for number in range(3):
         np.save(f"{number}.npy", np.full(SIZE, number, np.int16))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from neonsmith.checking.answers import answer_differences
 from neonsmith.checking.differences import Difference
 from neonsmith.checking.nans import explain_nan
+from neonsmith.checking.ties import outputs_after_steps, room_for_ties
 from neonsmith.checking.tipping import unsure_outputs, widened
 from neonsmith.checking.tolerances import Margins, output_shares
 from neonsmith.codegen import WorkloadInfo
@@ -82,6 +83,8 @@ class Expectation:
         allowed = {tensor: margins.of(tensor, shares[name]) for name, tensor in own.items()}
         unsure = (own[name] for name in unsure_outputs(optimized) if name in own)
         allowed |= widened(graph, values, {tensor: allowed[tensor] for tensor in unsure})
+        for tensor in {own[name] for name in outputs_after_steps(optimized) if name in own}:
+            allowed[tensor] = allowed[tensor] + room_for_ties(graph, values, tensor)
         return Expectation(
             {name: values[tensor] for name, tensor in own.items()},
             {name: allowed[tensor] for name, tensor in own.items()},

@@ -111,7 +111,7 @@ class Margins:
         for _ in range(_DEPTH):
             found = {node for t in wanted if t not in known and (node := self._graph.producer(t))} - last
             last |= found
-            wanted = [operand for node in found if not _is_product(node) for operand in node.inputs]
+            wanted = [operand for node in found if not is_product(node) for operand in node.inputs]
         return last
 
     def _of_results(self, node: Node, share: float) -> Iterator[Array]:
@@ -126,7 +126,7 @@ class Margins:
 
     def _moved_by(self, node: Node, share: float) -> list[Array]:
         """Return how far each result goes when the operands move within their margins."""
-        margins = [self._of_operand(operand, share, _is_product(node)) for operand in node.inputs]
+        margins = [self._of_operand(operand, share, is_product(node)) for operand in node.inputs]
         if isinstance(node.layer, Narrow):  # whose sizes are right or wrong
             margins[1:] = [None] * len(margins[1:])
             if margins[0] is not None and node.output.dtype.kind == "f":
@@ -194,7 +194,7 @@ def _moves(margins: Sequence[Array | None]) -> Iterator[list[Array | None]]:
         yield [None if move is None else -move for move in moves]
 
 
-def _is_product(node: Node) -> bool:
+def is_product(node: Node) -> bool:
     """Whether it multiplies and sums, itself or in the layers that it stands for."""
     counts = [node.macs]
 

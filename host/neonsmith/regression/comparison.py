@@ -7,6 +7,7 @@ import numpy as np
 
 from neonsmith.checking.differences import Difference
 from neonsmith.checking.expectation import reference
+from neonsmith.checking.ties import outputs_after_steps, room_for_ties
 from neonsmith.checking.tipping import unsure_outputs, widened
 from neonsmith.checking.tolerances import Margins, ceiling, has_magnitude, output_shares, sizes
 from neonsmith.graph import Array, Graph, Tensor
@@ -70,7 +71,8 @@ class Comparison:
         if not (closest := within(own)).wrong:
             return closest
         is_unsure = not given and name in unsure_outputs(self._trial.program.optimized)
-        if (furthest := within(most)).wrong and not is_unsure:
+        has_steps = not given and name in outputs_after_steps(self._trial.program.optimized)
+        if (furthest := within(most)).wrong and not is_unsure and not has_steps:
             return furthest
         graph, values = self._reference
         margins = Margins(graph, values).of(graph.outputs[name], share)
@@ -79,7 +81,7 @@ class Comparison:
         margins, tensor = np.clip(margins, own, most), graph.outputs[name]
         if (found := within(margins)).wrong and is_unsure:
             return within(widened(graph, values, {tensor: margins})[tensor])
-        return found
+        return within(margins + room_for_ties(graph, values, tensor)) if found.wrong and has_steps else found
 
     @cached_property
     def _reference(self) -> tuple[Graph, dict[Tensor, Array]]:
