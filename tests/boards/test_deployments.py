@@ -72,7 +72,7 @@ def test_a_rollback_never_lands_on_a_version_that_one_left(board, home):
     assert [rollback(board, "net"), rollback(board, "net")] == [3, 1]
     assert rollback(board, "net", to=4) == 4
     assert rollback(board, "net") == 1  # and not 3, which 4 replaced
-    with pytest.raises(ns.UsageError, match=r"no earlier version.*4 \(rolled back\), 3 \(rolled back\), 1\."):
+    with pytest.raises(ns.UsageError, match=r"no earlier version.*4 \(rolled back\), 3 \(rolled back\), 1,"):
         rollback(board, "net")
 
 

@@ -46,9 +46,14 @@ def test_a_classifier_gives_its_best_class_and_the_time(neonsmith):
 def test_the_state_survives_a_lost_connection(neonsmith, totals, sshd, proxy):
     over_ssh = (*totals, "-b", sshd.name, "--ssh-config", sshd.config, "--json")
     neonsmith(*over_ssh)  # uploads the program
-    proxy.reset()
-    neonsmith(*over_ssh)
-    proxy.reset(cut_after=proxy.sent + proxy.received - 10_000)
+    traffic = []
+    for steps in (ADDED[:1], ADDED):
+        np.save("x.npy", steps)
+        proxy.reset()
+        neonsmith(*over_ssh)
+        traffic.append(proxy.sent + proxy.received)
+    one_step, all_steps = traffic
+    proxy.reset(cut_after=one_step + (all_steps - one_step) // 4)  # early, since load changes SSH's share of the bytes
     lines = map(json.loads, neonsmith(*over_ssh, "-o", "y.npz").out.splitlines())
     assert proxy.cuts == 1
     assert [line["step"] for line in lines] == list(range(300))
