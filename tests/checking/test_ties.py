@@ -57,11 +57,14 @@ def test_a_near_tie_may_go_either_way_and_nothing_else_may(step, function, edge,
     assert not passes(network, data(edge + side * 1e-6), other_way)
 
 
-def test_a_tie_that_decides_much_excuses_no_lost_score():
+def test_a_tie_has_two_answers_and_nothing_between_them():
     network = model(greater, head=np.ones((4, 32), np.float32) * (np.arange(32) == TIE[1]))
     y = np.repeat(data(1 + 1e-6)[:, TIE[1], None] > 1, 4, axis=1)
     assert passes(network, data(1 + 1e-6), y)
     y[TIE[0]] = 0
+    assert passes(network, data(1 + 1e-6), y)
+    y = np.float32(y)
+    y[TIE[0]] = 0.9
     assert not passes(network, data(1 + 1e-6), y)
 
 
@@ -85,3 +88,66 @@ def test_a_value_and_its_own_maximum_are_no_tie():
     assert passes(network, data(2), right)
     right[TIE[0]] += 0.01
     assert not passes(network, data(2), right)
+
+
+@pytest.mark.parametrize("at_tie", [1, np.nextafter(np.float32(1), 2), 1 + 3e-7])
+def test_the_closest_ties_count_too(at_tie):
+    assert passes(model(greater), data(at_tie), (data(0 if at_tie > 1 else 2) > 1) @ HEAD.T)
+
+
+@pytest.mark.parametrize("tipped", [(0,), (1, 4), (0, 2, 3), (0, 1, 2, 3, 4, 5)])
+def test_any_of_the_ties_that_meet_in_one_sum_may_tip(tipped):
+    head = np.random.default_rng(2).normal(size=(16, 32)).astype(np.float32)
+    x = data(0)
+    x[0, :6] = 1 + 1e-6
+    mask = x > 1
+    mask[0, tipped] = False
+    assert passes(model(greater, head), x, mask @ head.T)
+    assert not passes(model(greater, head), x, mask @ head.T * 1.001)
+
+
+def test_more_ties_than_there_are_trials_may_tip_in_a_picture():
+    network = ns.Network()
+    sums = network.add(layers.FullyConnected(), network.input("x", (2000, 32)), np.eye(32, dtype="f"))
+    network.output("y", unary("floor")(network, sums))
+    x = np.full((2000, 32), 7.5, np.float32)
+    x[:600, 0] = 7 + 1e-6
+    y = np.floor(x)
+    y[:600:2, 0] = 6
+    assert passes(network, x, y)
+    y[1, 0] = 8
+    assert not passes(network, x, y)
+
+
+def test_a_tie_before_a_softmax_excuses_no_small_score():
+    head = np.random.default_rng(2).normal(size=(1000, 32)).astype(np.float32)
+    network = model(
+        lambda network, x: network.add(
+            layers.Softmax(), network.add(layers.FullyConnected(), greater(network, x), head)
+        ),
+        head=None,
+    )
+    powers = np.exp(np.float64(data(0) > 1) @ head.T)
+    scores = powers / powers.sum(axis=1, keepdims=True)
+    assert passes(network, data(1 + 1e-6), scores)
+    scores[TIE[0]] = 0
+    assert not passes(network, data(1 + 1e-6), scores)
+
+
+def masked(network, x):
+    return network.add(layers.ElementwiseBinary("add"), x, np.where(np.arange(32) < 8, 0, -1e9).astype(np.float32))
+
+
+def clipped(network, x):
+    return network.add(layers.ElementwiseBinary("minimum"), x, np.float32(2))
+
+
+@pytest.mark.parametrize("before", [masked, clipped])
+def test_a_rare_hit_is_no_tie(before):
+    def hits(network, x):
+        is_hit = network.add(layers.Comparison("greater_or_equal"), before(network, x), np.float32(2))
+        return network.add(layers.Select(), is_hit, x, np.float32(0))
+
+    x = data(7)
+    assert passes(model(hits, head=None), x, x * (x > 2))
+    assert not passes(model(hits, head=None), x, x * 0)

@@ -1,6 +1,6 @@
 """What a program must give for one input, and the verdict on what it gave."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from neonsmith.checking.answers import answer_differences
 from neonsmith.checking.differences import Difference
 from neonsmith.checking.nans import explain_nan
-from neonsmith.checking.ties import outputs_after_steps, room_for_ties
+from neonsmith.checking.ties import Ties, outputs_after_steps
 from neonsmith.checking.tipping import unsure_outputs, widened
 from neonsmith.checking.tolerances import Margins, output_shares
 from neonsmith.codegen import WorkloadInfo
@@ -56,13 +56,35 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class _Steps:
+    """What it takes to run the reference again, if an output that comes after a step does not fit."""
+
+    graph: Graph
+    given: Mapping[Tensor, Array]  # the inputs and the state
+    shares: Mapping[str, float]  # of those outputs
+
+    def differences(
+        self, outputs: Mapping[str, Array], allowed: Mapping[str, Array]
+    ) -> Iterator[tuple[str, Difference]]:
+        """Yield each output's difference from its nearest right answer, up to the first that is still wrong."""
+        values = evaluate_all(self.graph, {x.name: self.given[x] for x in self.graph.inputs}, dict(self.given))
+        for name, actual in outputs.items():
+            ties = Ties(self.graph, values, self.graph.outputs[name], self.shares[name])
+            answer = ties.nearest(actual, allowed[name])
+            yield name, (difference := Difference.between(actual, answer, ties.margin_of(answer, allowed[name])))
+            if difference.wrong:
+                return
+
+
+@dataclass(frozen=True)
 class Expectation:
-    """It holds nothing of the model or the program, and so may outlive them."""
+    """It holds nothing of the program, nor of a model without steps, and so may outlive them."""
 
     outputs: Mapping[str, Array]
     allowed: Mapping[str, Array]  # the error of each value
     nan: str | None  # where the model itself makes NaN. No outputs pass then
     decoder: Graph | None = None  # if one is compiled in. Its answers must follow from the other outputs
+    steps: _Steps | None = None
 
     @staticmethod
     def of(
@@ -83,13 +105,14 @@ class Expectation:
         allowed = {tensor: margins.of(tensor, shares[name]) for name, tensor in own.items()}
         unsure = (own[name] for name in unsure_outputs(optimized) if name in own)
         allowed |= widened(graph, values, {tensor: allowed[tensor] for tensor in unsure})
-        for tensor in {own[name] for name in outputs_after_steps(optimized) if name in own}:
-            allowed[tensor] = allowed[tensor] + room_for_ties(graph, values, tensor)
+        after_steps = {name: shares[name] for name in outputs_after_steps(optimized) if name in own}
+        given = {x: values[x] for x in (*graph.inputs, *(state.before for state in graph.states))}
         return Expectation(
             {name: values[tensor] for name, tensor in own.items()},
             {name: allowed[tensor] for name, tensor in own.items()},
             explain_nan(graph, values),
             decoder,
+            _Steps(graph, given, after_steps) if after_steps else None,
         )
 
     def moved_to(self, spill: Spill) -> "Expectation":
@@ -100,6 +123,8 @@ class Expectation:
             name: Difference.between(outputs[name], expected, self.allowed[name])
             for name, expected in self.outputs.items()
         }
+        if self.steps and (unfit := {name: outputs[name] for name in self.steps.shares if differences[name].wrong}):
+            differences.update(self.steps.differences(unfit, self.allowed))
         return Verdict(differences | answer_differences(self.decoder, outputs), nan=self.nan)
 
 

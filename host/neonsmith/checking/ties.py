@@ -1,24 +1,25 @@
-"""Room for a float model with steps inside, such as a threshold or a floor.
+"""The right answers of a float model with steps inside, such as a threshold or a floor.
 
 Among a million sums, a few lie within their last bits of a step, and a right program may put them on its other side.
-So the reference does that too, and only the outputs which that moves get more room.
+More room would hide faults. So the reference tips the ties that the program seems to have tipped, and the margins stay.
 """
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 
 from neonsmith import layers
-from neonsmith.checking.tolerances import LOOSE_TOLERANCE, is_product, output_shares, sizes
+from neonsmith.checking.differences import Difference
+from neonsmith.checking.tolerances import LOOSE_TOLERANCE, Margins, is_product, output_shares, sizes
 from neonsmith.graph import Array, Graph, Node, Tensor
 from neonsmith.optimizer import OptimizedNetwork
 
-_WINDOW = 1e-5  # of a value's size or its tensor's mean size: several times what the order of a sum changes
-_MOST_NEAR, _MOST_EXACT = 1e-2, 1e-4  # shares of a tensor. More ties are no accident, as with the zeros of a ReLU
-_FEW_OUTPUTS = 1e-2
-_GAIN = 2  # the effects of several ties partly cancel
-_MOST_ADDED = 0.25  # of a value's size or of 1, so a score that is gone is still wrong
+_REACHES = (0.004, 0.02, 0.1)  # parts of a sum's margin. The last is several times what the order of its terms changes
+_MOST_TIES = 0.01  # of a step's values. More are no accident, as with sums of whole numbers
+_MOST_TRIALS = 100
+_MOST_PLACES = 10_000  # of the wrong values, by which ties are told apart
 _STEPS = {
     layers.Comparison: ("less", "less_or_equal", "greater", "greater_or_equal"),
     layers.ElementwiseUnary: ("ceil", "floor", "round", "round_away", "sign"),
@@ -28,29 +29,132 @@ _STEPS = {
 def outputs_after_steps(optimized: OptimizedNetwork) -> list[str]:
     """Return the float outputs that a step leads to, but for those that have the loose tolerance anyway."""
     graph = optimized.network.graph
-    after = _downstream(graph, set(_steps(graph)))
+    after = _downstream(graph, _steps(graph))
     close = {name for name, share in output_shares(optimized).items() if share < LOOSE_TOLERANCE}
     return [name for name, y in graph.outputs.items() if name in close and y in after and y.dtype.kind == "f"]
 
 
-@np.errstate(all="ignore")
-def room_for_ties(graph: Graph, values: Mapping[Tensor, Array], output: Tensor) -> Array:
-    """Return what each of an output's values may be off by, on top of its margin."""
-    value = values[output]
-    distances = [sizes(_with_ties_tipped(graph, values, output, direction) - value) for direction in (-1, 1)]
-    moved_by = np.maximum(*distances)
-    room = (moved_by > 0) * _GAIN * moved_by.max(initial=0)
-    capped = np.minimum(room, _MOST_ADDED * np.maximum(sizes(value), 1))
-    if np.count_nonzero(moved_by) <= _FEW_OUTPUTS * value.size:  # as in a mask, and the rest still vouch for the model
-        return np.asarray(np.maximum(capped, moved_by))
-    return np.asarray(capped)
+class _Tie(NamedTuple):
+    result: Tensor  # of a step
+    place: int  # flat
+    other_side: float
 
 
-def _steps(graph: Graph) -> dict[Node, Tensor]:
-    """Return the steps that are taken on floats from a product, each with that operand."""
+class Ties:
+    """The values that could fall on either side of a step, on the way to one output of one inference."""
+
+    def __init__(self, graph: Graph, values: Mapping[Tensor, Array], output: Tensor, share: float) -> None:
+        self._graph, self._values, self._output, self._share = graph, values, output, share
+        self._nodes = _upstream(graph, [output])
+        self._steps = _steps(graph).intersection(self._nodes)
+        before_steps = _upstream(graph, [step.output for step in self._steps], to_products=True)
+        self._after_sums = [node for node in before_steps if not is_product(node)]
+        sums = [y for node in filter(is_product, before_steps) for y in node.outputs if y.dtype.kind == "f"]
+        margins = Margins(graph, values)
+        of_sums = {y: margins.of(y, share) * (values[y] != 0) for y in sums}  # a sum of zeros is exact
+        self._by_reach = [self._within({y: reach * margin for y, margin in of_sums.items()}) for reach in _REACHES]
+
+    @np.errstate(all="ignore")
+    def nearest(self, actual: Array, margin: Array) -> Array:
+        """Return the right answer that is most like `actual`, as far as a short search finds it."""
+        nearest = self._values[self._output]
+        if actual.shape != nearest.shape:
+            return nearest
+        for ties in chain(self._by_reach, self._guesses(actual, margin)):  # all at once suits effects that do not meet
+            if self._fits(actual, nearest, margin):
+                break
+            other = self._tipped(ties)
+            nearest = np.where(np.abs(other - actual) < np.abs(nearest - actual), other, nearest)
+        return nearest
+
+    def margin_of(self, answer: Array, margin: Array) -> Array:
+        """Return the usual margin, which grows with a value that a tie has made larger."""
+        is_moved = answer != self._values[self._output]
+        return np.asarray(np.maximum(margin, is_moved * self._share * sizes(answer)))
+
+    def _fits(self, actual: Array, answer: Array, margin: Array) -> bool:
+        return not Difference.between(actual, answer, self.margin_of(answer, margin)).wrong
+
+    def _guesses(self, actual: Array, margin: Array) -> Iterator[list[_Tie]]:
+        """Tip the closest ties one at a time, and yield those whose effects add up to the error, by least squares."""
+        usual = self._values[self._output]
+        places = np.flatnonzero(sizes(actual - usual) > margin)
+        places = places[:: 1 + places.size // _MOST_PLACES]
+
+        def in_margins(answer: Array) -> Array:
+            moved_by = (answer.flat[places] - usual.flat[places]) / margin.flat[places].astype(np.float64)
+            return np.asarray(np.nan_to_num(moved_by, posinf=0, neginf=0))
+
+        effects: dict[_Tie, Array] = {}
+        for ties in self._by_reach:
+            for tie in [tie for tie in ties if tie not in effects][: _MOST_TRIALS - len(effects)]:
+                effects[tie] = in_margins(answer := self._tipped([tie]))
+                if self._fits(actual, answer, margin):
+                    yield [tie]
+            if effects:
+                weights = np.linalg.lstsq(np.stack(list(effects.values()), axis=1), in_margins(actual))[0]
+                yield list(compress(effects, weights > 0.5))
+
+    @np.errstate(all="ignore")
+    def _within(self, reaches: Mapping[Tensor, Array]) -> list[_Tie]:
+        """Return the ties that tip if the sums before them move so far, which a clipped value never does."""
+        values, found = self._values, dict[_Tie, None]()
+        for moves in _moves(reaches):
+            changed = {y: np.asarray(values[y] + move, y.dtype) for y, move in moves.items()}
+            for node in self._after_sums:
+                if changed.keys().isdisjoint(node.inputs):
+                    continue
+                results = self._results(node, changed)
+                if node in self._steps:
+                    found |= dict.fromkeys(_ties(node.output, values[node.output], results[node.output]))
+                else:
+                    changed |= results
+                for tensor in self._graph.last_used_by(node):
+                    changed.pop(tensor, None)
+        return list(found)
+
+    def _tipped(self, ties: Iterable[_Tie]) -> Array:
+        """Return the output, after evaluating again only the layers that these ties reach."""
+        by_result: dict[Tensor, list[_Tie]] = {}
+        for tie in ties:
+            by_result.setdefault(tie.result, []).append(tie)
+        changed: dict[Tensor, Array] = {}
+        for node in self._nodes:
+            if not changed.keys().isdisjoint(node.inputs):
+                changed |= self._results(node, changed)
+            if own := by_result.get(node.output):
+                changed[node.output] = result = np.array(changed.get(node.output, self._values[node.output]))
+                result.put([tie.place for tie in own], [tie.other_side for tie in own])
+            for tensor in set(self._graph.last_used_by(node)) - {self._output}:
+                changed.pop(tensor, None)
+        return changed.get(self._output, self._values[self._output])
+
+    def _results(self, node: Node, changed: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
+        given = [x if x.is_constant else Tensor(x.name, x.info, changed.get(x, self._values[x])) for x in node.inputs]
+        return {y: result.value for y, result in zip(node.outputs, node.layer.fold(given), strict=True)}
+
+
+def _moves(reaches: Mapping[Tensor, Array]) -> Iterator[dict[Tensor, Array]]:
+    """Yield a move for each tensor: all the way up, then at random for sums that meet, and both backwards."""
+    generator = np.random.default_rng(0)
+    at_random = {y: reach * (2 * generator.random(reach.shape, np.float32) - 1) for y, reach in reaches.items()}
+    for moves in (dict(reaches), at_random):
+        yield moves
+        yield {y: -move for y, move in moves.items()}
+
+
+def _ties(result: Tensor, usual: Array, moved: Array) -> list[_Tie]:
+    places = np.flatnonzero((moved != usual) & np.isfinite(moved) & np.isfinite(usual))
+    if places.size > max(_MOST_TIES * usual.size, 1):
+        return []
+    return [_Tie(result, int(place), float(moved.flat[place])) for place in places]
+
+
+def _steps(graph: Graph) -> set[Node]:
+    """Return the steps that are taken on floats from a product."""
     steps = [node for node in graph if getattr(node.layer, "operation", None) in _STEPS.get(type(node.layer), ())]
     inexact = _downstream(graph, set(filter(is_product, graph))) if steps else set()
-    return {node: x for node in steps for x in node.inputs if x in inexact and x.dtype.kind == "f"}
+    return {node for node in steps if any(x in inexact and x.dtype.kind == "f" for x in node.inputs)}
 
 
 def _downstream(graph: Graph, sources: set[Node]) -> set[Tensor]:
@@ -61,40 +165,11 @@ def _downstream(graph: Graph, sources: set[Node]) -> set[Tensor]:
     return found
 
 
-def _with_ties_tipped(graph: Graph, values: Mapping[Tensor, Array], output: Tensor, direction: int) -> Array:
-    """Return an output, after evaluating again only the layers that a tipped tie reaches."""
-    steps, needed = _steps(graph), {output}
+def _upstream(graph: Graph, tensors: Iterable[Tensor], *, to_products: bool = False) -> list[Node]:
+    """Return the layers that lead to some tensors, in order, and perhaps only from the last products on."""
+    needed, found = set(tensors), []
     for node in reversed(graph.nodes):
         if not needed.isdisjoint(node.outputs):
-            needed.update(node.inputs)
-    changed: dict[Tensor, Array] = {}
-    for node in graph:
-        if not needed.isdisjoint(node.outputs) and (node in steps or not changed.keys().isdisjoint(node.inputs)):
-            operands = {x: changed.get(x, values[x]) for x in node.inputs if not x.is_constant}
-            results = [_tipped(node, operands, steps[node], direction)] if node in steps else _results(node, operands)
-            changed |= {y: new for y, new in zip(node.outputs, results, strict=True) if (new != values[y]).any()}
-        for tensor in set(graph.last_used_by(node)) - {output}:
-            changed.pop(tensor, None)
-    return changed.get(output, values[output])
-
-
-def _tipped(node: Node, operands: Mapping[Tensor, Array], inexact: Tensor, direction: int) -> Array:
-    """Return a step's result if its near ties go up or down."""
-    x, step = operands[inexact], partial(_step_at, node, operands, inexact)
-    usual, size = step(x), sizes(x)
-    pushed = step(x + direction * _WINDOW * np.maximum(size, size.mean()))
-    near = pushed != usual
-    exact = step(np.nextafter(x, direction * np.inf, dtype=x.dtype)) != usual
-    # A value and the maximum that it was among are equal in any program.
-    if len(operands) > 1 or np.count_nonzero(exact) > _MOST_EXACT * usual.size:
-        near &= ~exact
-    return np.where(near, pushed, usual) if np.count_nonzero(near) <= max(_MOST_NEAR * usual.size, 1) else usual
-
-
-def _step_at(node: Node, operands: Mapping[Tensor, Array], inexact: Tensor, x: Array) -> Array:
-    return _results(node, {**operands, inexact: np.asarray(x, inexact.dtype)})[0]
-
-
-def _results(node: Node, operands: Mapping[Tensor, Array]) -> list[Array]:
-    given = [x if x.is_constant else Tensor(x.name, x.info, operands[x]) for x in node.inputs]
-    return [result.value for result in node.layer.fold(given)]
+            found.append(node)
+            needed.update(() if to_products and is_product(node) else node.inputs)
+    return found[::-1]

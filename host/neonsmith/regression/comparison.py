@@ -7,7 +7,7 @@ import numpy as np
 
 from neonsmith.checking.differences import Difference
 from neonsmith.checking.expectation import reference
-from neonsmith.checking.ties import outputs_after_steps, room_for_ties
+from neonsmith.checking.ties import Ties, outputs_after_steps
 from neonsmith.checking.tipping import unsure_outputs, widened
 from neonsmith.checking.tolerances import Margins, ceiling, has_magnitude, output_shares, sizes
 from neonsmith.graph import Array, Graph, Tensor
@@ -81,7 +81,14 @@ class Comparison:
         margins, tensor = np.clip(margins, own, most), graph.outputs[name]
         if (found := within(margins)).wrong and is_unsure:
             return within(widened(graph, values, {tensor: margins})[tensor])
-        return within(margins + room_for_ties(graph, values, tensor)) if found.wrong and has_steps else found
+        if not found.wrong or not has_steps:
+            return found
+        # A golden comes from a program, which had ties of its own.
+        ties = Ties(graph, values, tensor, share)
+        now, then = ties.nearest(actual, margins), ties.nearest(expected, margins)
+        tipped = expected + np.subtract(now, then, out=np.zeros_like(now), where=now != then)
+        allowed = ties.margin_of(now, ties.margin_of(then, margins))
+        return Difference.between(actual, tipped, allowed, allow_nan=model.allow_non_finite)
 
     @cached_property
     def _reference(self) -> tuple[Graph, dict[Tensor, Array]]:
