@@ -151,3 +151,37 @@ def test_a_rare_hit_is_no_tie(before):
     x = data(7)
     assert passes(model(hits, head=None), x, x * (x > 2))
     assert not passes(model(hits, head=None), x, x * 0)
+
+
+def test_sums_of_whole_numbers_are_no_ties():
+    x = np.rint(data(2))
+    assert passes(model(lambda network, x: greater(network, x, 2), head=None), x, x > 2)
+    assert not passes(model(lambda network, x: greater(network, x, 2), head=None), x, x >= 2)
+
+
+def test_the_values_that_one_tie_moves_go_together():
+    network = model(greater, head=np.ones((4, 32), np.float32) * (np.arange(32) == TIE[1]))
+    y = np.repeat(data(0)[:, TIE[1], None] > 1, 4, axis=1)
+    assert passes(network, data(1 + 1e-6), y)
+    y[TIE[0], 0] = 1
+    assert not passes(network, data(1 + 1e-6), y)
+
+
+def test_twins_cannot_both_fall_below_their_maximum():
+    network = model(lambda network, x: greater(network, network.add(layers.Reduce("max", (0, 1)), x), x), head=None)
+    x = data(2)
+    x[0, 0] = 2
+    assert passes(network, x, x < 2)
+    assert not passes(network, x, np.ones_like(x))
+
+
+@pytest.mark.parametrize("mask", [-1e9, -np.inf])
+def test_a_tie_may_be_masked_or_not_and_then_has_its_own_margin(mask):
+    def kept(network, x):
+        is_kept = network.add(layers.Comparison("greater"), x, np.float32(1))
+        return network.add(layers.Select(), is_kept, x, np.float32(mask))
+
+    network, above, below = model(kept, head=None), data(1 + 1e-6), data(1 - 1e-6)
+    assert passes(network, above, np.where(below > 1, below, mask))
+    assert passes(network, below, np.where(above > 1, above, mask))
+    assert not passes(network, below, np.where(above > 1, data(1.1), mask))

@@ -66,14 +66,12 @@ class _Steps:
     def differences(
         self, outputs: Mapping[str, Array], allowed: Mapping[str, Array]
     ) -> Iterator[tuple[str, Difference]]:
-        """Yield each output's difference from its nearest right answer, up to the first that is still wrong."""
+        """Yield each output's difference from the right answer that it fits, if there is one."""
         values = evaluate_all(self.graph, {x.name: self.given[x] for x in self.graph.inputs}, dict(self.given))
         for name, actual in outputs.items():
             ties = Ties(self.graph, values, self.graph.outputs[name], self.shares[name])
-            answer = ties.nearest(actual, allowed[name])
-            yield name, (difference := Difference.between(actual, answer, ties.margin_of(answer, allowed[name])))
-            if difference.wrong:
-                return
+            answer = ties.answer_for(actual, allowed[name])
+            yield name, Difference.between(actual, answer, ties.margin_of(answer, allowed[name]))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Among a million sums, a few lie within their last bits of a step, and a right pr
 More room would hide faults. So the reference tips the ties that the program seems to have tipped, and the margins stay.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from neonsmith.graph import Array, Graph, Node, Tensor
 from neonsmith.optimizer import OptimizedNetwork
 
 _REACHES = (0.004, 0.02, 0.1)  # parts of a sum's margin. The last is several times what the order of its terms changes
-_MOST_TIES = 0.01  # of a step's values. More are no accident, as with sums of whole numbers
+_MOST_TIES = 0.01  # of a step's values. More are no accident
+_MOST_MARGIN = 0.01  # of a tipped value or of 1, so one that was masked does not keep the mask's
 _MOST_TRIALS = 100
 _MOST_PLACES = 10_000  # of the wrong values, by which ties are told apart
 _STEPS = {
@@ -49,37 +50,46 @@ class Ties:
         self._steps = _steps(graph).intersection(self._nodes)
         before_steps = _upstream(graph, [step.output for step in self._steps], to_products=True)
         self._after_sums = [node for node in before_steps if not is_product(node)]
-        sums = [y for node in filter(is_product, before_steps) for y in node.outputs if y.dtype.kind == "f"]
+        sums = [y for node in filter(is_product, before_steps) for y in node.outputs if _is_rounded(values[y])]
         margins = Margins(graph, values)
         of_sums = {y: margins.of(y, share) * (values[y] != 0) for y in sums}  # a sum of zeros is exact
         self._by_reach = [self._within({y: reach * margin for y, margin in of_sums.items()}) for reach in _REACHES]
 
     @np.errstate(all="ignore")
-    def nearest(self, actual: Array, margin: Array) -> Array:
-        """Return the right answer that is most like `actual`, as far as a short search finds it."""
-        nearest = self._values[self._output]
-        if actual.shape != nearest.shape:
-            return nearest
-        for ties in chain(self._by_reach, self._guesses(actual, margin)):  # all at once suits effects that do not meet
-            if self._fits(actual, nearest, margin):
-                break
-            other = self._tipped(ties)
-            nearest = np.where(np.abs(other - actual) < np.abs(nearest - actual), other, nearest)
-        return nearest
+    def answer_for(self, actual: Array, margin: Array) -> Array:
+        """Return the right answer that `actual` fits, or the usual one if a short search finds none."""
+        usual = self._values[self._output]
+        if actual.shape != usual.shape:
+            return usual
+        wrong = np.flatnonzero((actual != usual) & ~(np.abs(actual - usual) <= margin))
+        if not wrong.size:
+            return usual
+        apart = (self._causes(ties, wrong) for ties in self._by_reach)
+        answers = map(self._tipped, chain(apart, self._guesses(actual, margin, wrong)))
+        return next((answer for answer in answers if self._fits(actual, answer, margin)), usual)
 
     def margin_of(self, answer: Array, margin: Array) -> Array:
-        """Return the usual margin, which grows with a value that a tie has made larger."""
-        is_moved = answer != self._values[self._output]
-        return np.asarray(np.maximum(margin, is_moved * self._share * sizes(answer)))
+        """Return the usual margin, which follows a value that a tie has made much larger or smaller."""
+        size = sizes(answer)
+        followed = np.clip(margin, self._share * size, _MOST_MARGIN * np.maximum(size, 1))
+        return np.where(answer == self._values[self._output], margin, followed)
 
     def _fits(self, actual: Array, answer: Array, margin: Array) -> bool:
         return not Difference.between(actual, answer, self.margin_of(answer, margin)).wrong
 
-    def _guesses(self, actual: Array, margin: Array) -> Iterator[list[_Tie]]:
-        """Tip the closest ties one at a time, and yield those whose effects add up to the error, by least squares."""
-        usual = self._values[self._output]
-        places = np.flatnonzero(sizes(actual - usual) > margin)
-        places = places[:: 1 + places.size // _MOST_PLACES]
+    def _causes(self, ties: Sequence[_Tie], places: Array) -> list[_Tie]:
+        """Return the ties that alone move one of these values. Each run tips those with one bit of their number set."""
+        usual, with_all = self._values[self._output].flat[places], self._tipped(ties).flat[places]
+        has_one_cause, numbers = with_all != usual, np.zeros(places.size, np.int64)
+        for bit in range(len(ties).bit_length()):
+            with_some = self._tipped(tie for number, tie in enumerate(ties) if number >> bit & 1).flat[places]
+            has_one_cause &= (with_some == usual) | (with_some == with_all)
+            numbers += (with_some != usual) << bit
+        return [ties[number] for number in np.unique(numbers[has_one_cause]) if number < len(ties)]
+
+    def _guesses(self, actual: Array, margin: Array, wrong: Array) -> Iterator[list[_Tie]]:
+        """Tip the closer ties one at a time, and yield those whose effects add up to the error, by least squares."""
+        usual, places = self._values[self._output], wrong[:: 1 + wrong.size // _MOST_PLACES]
 
         def in_margins(answer: Array) -> Array:
             moved_by = (answer.flat[places] - usual.flat[places]) / margin.flat[places].astype(np.float64)
@@ -106,7 +116,10 @@ class Ties:
                     continue
                 results = self._results(node, changed)
                 if node in self._steps:
-                    found |= dict.fromkeys(_ties(node.output, values[node.output], results[node.output]))
+                    usual, moved = values[node.output], results[node.output]
+                    if len(node.inputs) == 2 and all(x in changed for x in node.inputs):  # equal sums stay equal
+                        moved = np.where(values[node.inputs[0]] == values[node.inputs[1]], usual, moved)
+                    found |= dict.fromkeys(_ties(node.output, usual, moved))
                 else:
                     changed |= results
                 for tensor in self._graph.last_used_by(node):
@@ -132,6 +145,11 @@ class Ties:
     def _results(self, node: Node, changed: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
         given = [x if x.is_constant else Tensor(x.name, x.info, changed.get(x, self._values[x])) for x in node.inputs]
         return {y: result.value for y, result in zip(node.outputs, node.layer.fold(given), strict=True)}
+
+
+def _is_rounded(sums: Array) -> bool:
+    """Sums that all leave their last bits unused, as those of whole numbers do, are exact in any order."""
+    return sums.dtype.kind == "f" and bool((np.asarray(sums, np.float32).view(np.uint32) & 0xF).any())
 
 
 def _moves(reaches: Mapping[Tensor, Array]) -> Iterator[dict[Tensor, Array]]:

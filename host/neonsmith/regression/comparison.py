@@ -85,10 +85,10 @@ class Comparison:
             return found
         # A golden comes from a program, which had ties of its own.
         ties = Ties(graph, values, tensor, share)
-        now, then = ties.nearest(actual, margins), ties.nearest(expected, margins)
-        tipped = expected + np.subtract(now, then, out=np.zeros_like(now), where=now != then)
-        allowed = ties.margin_of(now, ties.margin_of(then, margins))
-        return Difference.between(actual, tipped, allowed, allow_nan=model.allow_non_finite)
+        now, then = ties.answer_for(actual, margins), ties.answer_for(expected, margins)
+        drift = np.subtract(expected, then, out=np.zeros_like(then), where=expected != then)
+        tipped = np.where(now == then, expected, now + drift)
+        return Difference.between(actual, tipped, ties.margin_of(now, margins), allow_nan=model.allow_non_finite)
 
     @cached_property
     def _reference(self) -> tuple[Graph, dict[Tensor, Array]]:
