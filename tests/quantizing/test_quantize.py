@@ -159,7 +159,7 @@ def test_dead_channels_and_tensors_that_are_always_zero_do_no_harm():
 
 
 def test_more_samples_take_no_more_memory(tmp_path):
-    network, peaks = chain(count=1), []
+    network, peaks = chain(count=1, width=256), []  # a sample must dwarf the 1 to 2 KB that any file costs
     for count in (20, 20, 200):  # the first imports
         for number, sample in enumerate(arrays(network, count)):
             np.save(tmp_path / f"{number}.npy", sample["x"])
