@@ -4,6 +4,7 @@ Among a million sums, a few lie within their last bits of a step, and a right pr
 More room would hide faults. So the reference tips the ties that the program seems to have tipped, and the margins stay.
 """
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from neonsmith import layers
 from neonsmith.checking.differences import Difference
-from neonsmith.checking.tolerances import LOOSE_TOLERANCE, Margins, is_product, output_shares, sizes
+from neonsmith.checking.tolerances import LOOSE_TOLERANCE, Margins, is_product, moves_within, output_shares, sizes
 from neonsmith.graph import Array, Graph, Node, Tensor
 from neonsmith.optimizer import OptimizedNetwork
 
@@ -44,11 +45,11 @@ class _Tie(NamedTuple):
 class Ties:
     """The values that could fall on either side of a step, on the way to one output of one inference."""
 
-    def __init__(self, graph: Graph, values: Mapping[Tensor, Array], output: Tensor, share: float) -> None:
+    def __init__(self, graph: Graph, values: dict[Tensor, Array], output: Tensor, share: float) -> None:
         self._graph, self._values, self._output, self._share = graph, values, output, share
-        self._nodes = _upstream(graph, [output])
+        self._nodes = graph.leading_to([output])
         self._steps = _steps(graph).intersection(self._nodes)
-        before_steps = _upstream(graph, [step.output for step in self._steps], to_products=True)
+        before_steps = graph.leading_to([step.output for step in self._steps], back_to=is_product)
         self._after_sums = [node for node in before_steps if not is_product(node)]
         sums = [y for node in filter(is_product, before_steps) for y in node.outputs if _is_rounded(values[y])]
         margins = Margins(graph, values)
@@ -109,12 +110,12 @@ class Ties:
     def _within(self, reaches: Mapping[Tensor, Array]) -> list[_Tie]:
         """Return the ties that tip if the sums before them move so far, which a clipped value never does."""
         values, found = self._values, dict[_Tie, None]()
-        for moves in _moves(reaches):
-            changed = {y: np.asarray(values[y] + move, y.dtype) for y, move in moves.items()}
+        for moves in moves_within(list(reaches.values()), random_moves=1):  # at random for sums that meet
+            changed = {y: np.asarray(values[y] + move, y.dtype) for y, move in zip(reaches, moves, strict=True)}
             for node in self._after_sums:
                 if changed.keys().isdisjoint(node.inputs):
                     continue
-                results = self._results(node, changed)
+                results = node.evaluate(ChainMap(changed, values))
                 if node in self._steps:
                     usual, moved = values[node.output], results[node.output]
                     if len(node.inputs) == 2 and all(x in changed for x in node.inputs):  # equal sums stay equal
@@ -134,7 +135,7 @@ class Ties:
         changed: dict[Tensor, Array] = {}
         for node in self._nodes:
             if not changed.keys().isdisjoint(node.inputs):
-                changed |= self._results(node, changed)
+                changed |= node.evaluate(ChainMap(changed, self._values))
             if own := by_result.get(node.output):
                 changed[node.output] = result = np.array(changed.get(node.output, self._values[node.output]))
                 result.put([tie.place for tie in own], [tie.other_side for tie in own])
@@ -142,23 +143,10 @@ class Ties:
                 changed.pop(tensor, None)
         return changed.get(self._output, self._values[self._output])
 
-    def _results(self, node: Node, changed: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
-        given = [x if x.is_constant else Tensor(x.name, x.info, changed.get(x, self._values[x])) for x in node.inputs]
-        return {y: result.value for y, result in zip(node.outputs, node.layer.fold(given), strict=True)}
-
 
 def _is_rounded(sums: Array) -> bool:
     """Sums that all leave their last bits unused, as those of whole numbers do, are exact in any order."""
     return sums.dtype.kind == "f" and bool((np.asarray(sums, np.float32).view(np.uint32) & 0xF).any())
-
-
-def _moves(reaches: Mapping[Tensor, Array]) -> Iterator[dict[Tensor, Array]]:
-    """Yield a move for each tensor: all the way up, then at random for sums that meet, and both backwards."""
-    generator = np.random.default_rng(0)
-    at_random = {y: reach * (2 * generator.random(reach.shape, np.float32) - 1) for y, reach in reaches.items()}
-    for moves in (dict(reaches), at_random):
-        yield moves
-        yield {y: -move for y, move in moves.items()}
 
 
 def _ties(result: Tensor, usual: Array, moved: Array) -> list[_Tie]:
@@ -181,13 +169,3 @@ def _downstream(graph: Graph, sources: set[Node]) -> set[Tensor]:
         if node in sources or not found.isdisjoint(node.inputs):
             found.update(node.outputs)
     return found
-
-
-def _upstream(graph: Graph, tensors: Iterable[Tensor], *, to_products: bool = False) -> list[Node]:
-    """Return the layers that lead to some tensors, in order, and perhaps only from the last products on."""
-    needed, found = set(tensors), []
-    for node in reversed(graph.nodes):
-        if not needed.isdisjoint(node.outputs):
-            found.append(node)
-            needed.update(() if to_products and is_product(node) else node.inputs)
-    return found[::-1]

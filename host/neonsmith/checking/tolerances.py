@@ -132,7 +132,7 @@ class Margins:
             if margins[0] is not None and node.output.dtype.kind == "f":
                 return [margins[0][tuple(map(slice, self._values[node.output].shape))]]
         furthest = [np.zeros(self._values[result].shape, np.float32) for result in node.outputs]
-        for moves in _moves(margins):
+        for moves in moves_within(margins, _RANDOM_MOVES):
             moved = node.layer.fold([self._moved(x, move) for x, move in zip(node.inputs, moves, strict=True)])
             for so_far, after, result in zip(furthest, moved, node.outputs, strict=True):
                 piecewise(_further, so_far, after.value, self._values[result], out=so_far)
@@ -179,7 +179,7 @@ def _of_floats(moved_by: Array, values: Array, share: float) -> Array:
     return piecewise(lambda moved, own: np.clip(np.maximum(moved, share * sizes(own)), least, most), moved_by, values)
 
 
-def _moves(margins: Sequence[Array | None]) -> Iterator[list[Array | None]]:
+def moves_within(margins: Sequence[Array | None], random_moves: int) -> Iterator[list[Array | None]]:
     """Yield a move for each operand: all the way up, then at random, and each one backwards too."""
     if all(margin is None for margin in margins):
         return
@@ -188,7 +188,7 @@ def _moves(margins: Sequence[Array | None]) -> Iterator[list[Array | None]]:
     def part_of(margin: Array) -> Array:
         return margin * (2 * generator.random(margin.shape, np.float32) - 1)
 
-    for trial in range(1 + _RANDOM_MOVES):
+    for trial in range(1 + random_moves):
         moves = [part_of(margin) if trial and margin is not None else margin for margin in margins]
         yield moves
         yield [None if move is None else -move for move in moves]

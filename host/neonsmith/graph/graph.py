@@ -1,7 +1,7 @@
 """Graphs: nodes in an order in which they can run. Nothing here is ever changed in place."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -38,6 +38,11 @@ class Node:
         """Return the node with some tensors, read or written, exchanged for others."""
         inputs, outputs = (tuple(tensors.get(t, t) for t in side) for side in (self.inputs, self.outputs))
         return replace(self, inputs=inputs, outputs=outputs)
+
+    def evaluate(self, values: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
+        """Return the values of the outputs, given those of the inputs that are not constants."""
+        given = [x if x.is_constant else Tensor(x.name, x.info, values[x]) for x in self.inputs]
+        return {y: result.value for y, result in zip(self.outputs, self.layer.fold(given), strict=True)}
 
     @property
     def output(self) -> Tensor:
@@ -93,6 +98,15 @@ class Graph:
     def last_used_by(self, node: Node) -> Sequence[Tensor]:
         """Return the tensors that nodes make, and that none after this one reads."""
         return self._last_uses.get(node, ())
+
+    def leading_to(self, tensors: Iterable[Tensor], back_to: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+        """Return the nodes that lead to some tensors, in order. The search goes no further than those of `back_to`."""
+        needed, found = set(tensors), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                found.append(node)
+                needed.update(() if back_to(node) else node.inputs)
+        return found[::-1]
 
     def subgraph(self, nodes: Sequence[Node]) -> "Graph":
         """Return some of the nodes as a graph: it takes what they read from outside, and gives what others need."""

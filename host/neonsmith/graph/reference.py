@@ -55,8 +55,7 @@ def _run(
     values |= {tensor: tensor.value for tensor in graph.results if tensor.is_constant}
     with np.errstate(all="ignore"):
         for node in graph.nodes:
-            given = [t if t.is_constant else Tensor(t.name, t.info, values[t]) for t in node.inputs]
-            values.update(zip(node.outputs, (result.value for result in node.layer.fold(given)), strict=True))
+            values |= node.evaluate(values)
             for tensor in graph.last_used_by(node):
                 after_last_use(values, tensor)
     if failed := [kept.failure for kept in graph.states if kept.failure and values[kept.after]]:

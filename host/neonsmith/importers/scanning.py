@@ -23,7 +23,7 @@ def add_scan(
     """
     outer, sequences, waiting = dict(outer), dict.fromkeys(elements), set(states)
     inside: list[Node] = []
-    for node in _leading_to(step, results):
+    for node in step.graph.leading_to(results):
         varying = [x for x in node.inputs if x in sequences]
         if waiting.isdisjoint(node.inputs) and (not varying or _takes_all_times(node, varying)):
             made = op.builder.add_all(node.name, node.layer, *(outer.get(x, x) for x in node.inputs))
@@ -40,15 +40,6 @@ def add_scan(
     steps = tuple((node.layer, tuple(numbers[x] for x in node.inputs)) for node in inside)
     layer = layers.Scan(steps, tuple(numbers[x] for x in results), len(scanned))
     return op.add_all(layer, *(outer.get(x, x) for x in inputs))
-
-
-def _leading_to(step: Network, results: Sequence[Tensor]) -> list[Node]:
-    needed, nodes = set(results), []
-    for node in reversed(step.graph.nodes):
-        if not needed.isdisjoint(node.outputs):
-            needed.update(node.inputs)
-            nodes.append(node)
-    return nodes[::-1]
 
 
 def _takes_all_times(node: Node, varying: Sequence[Tensor]) -> bool:
